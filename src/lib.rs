@@ -1,0 +1,5 @@
+//! Applies Airship Armada manifests through Helm 2's Tiller.
+
+pub mod hapi;
+pub mod manifest;
+pub mod source;
