@@ -1,5 +1,31 @@
 //! Local, tarball and git sources of charts.
+//!
+//! A [`Fetcher`] turns each [`Source`] into a folder on disk. [`download`] reads a single file over http(s).
 
+mod archive;
+mod cache;
+mod error;
+mod fetcher;
+mod git;
+mod http;
+mod links;
+mod locate;
+mod options;
+mod retry;
 mod spec;
+mod tree;
 
+pub use error::SourceError;
+pub use fetcher::Fetcher;
+pub use http::download;
+pub use locate::ChartDir;
+pub use options::FetchOptions;
 pub use spec::{Location, Origin, Source};
+
+/// Starts libgit2. Call it at the top of `main`, before any thread starts.
+///
+/// Starting libgit2 may set `SSL_CERT_FILE` and `SSL_CERT_DIR`, and changing the environment is best done while no
+/// other thread can read it. Without this call, the first git source does the same work.
+pub fn init() {
+    git::init();
+}

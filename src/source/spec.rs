@@ -53,15 +53,30 @@ impl Location {
     pub fn expose(&self) -> &str {
         &self.0
     }
+
+    /// What precedes `://`, if this is a URL.
+    pub(super) fn scheme(&self) -> Option<&str> {
+        let (scheme, _) = self.0.split_once("://")?;
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
+        (!scheme.is_empty() && scheme.chars().all(allowed)).then_some(scheme)
+    }
 }
 
 impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Some((scheme, rest)) = self.0.split_once("://") else { return f.write_str(&self.0) };
-        // A password may hold an unescaped `/` or `?`, so everything up to the last `@` is suspect.
-        let (user, rest) = rest.rsplit_once('@').map_or(("", rest), |(_, rest)| ("***@", rest));
-        let (rest, query) = rest.split_once('?').map_or((rest, ""), |(rest, _)| (rest, "?***"));
-        write!(f, "{scheme}://{user}{rest}{query}")
+        let (prefix, rest) = self.0.split_at(self.scheme().map_or(0, |scheme| scheme.len() + "://".len()));
+        // A password may hold an unescaped `/` or `?`, so everything up to the last `@` is suspect. Without a scheme,
+        // a `:` tells `user:password@proxy` and `token@host:path` from a file with `@` in its name.
+        let (user, rest) = match rest.rsplit_once('@') {
+            // Whether the `?` is in a password or the `@` is in a query, one side or the other is secret.
+            Some((before, _)) if before.contains(['?', '#']) => return write!(f, "{prefix}***"),
+            Some((_, after)) if self.0.contains(':') => ("***@", after),
+            _ => ("", rest),
+        };
+        match rest.find(['?', '#']) {
+            Some(mark) => write!(f, "{prefix}{user}{}***", &rest[..=mark]),
+            None => write!(f, "{prefix}{user}{rest}"),
+        }
     }
 }
 

@@ -1,0 +1,129 @@
+//! Reads a tar archive, plain or compressed, into a [`Tree`].
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use liblzma::stream::{CONCATENATED, Stream};
+use tar::EntryType;
+
+use crate::source::cache::Job;
+use crate::source::error::{Problem, printable};
+use crate::source::tree::Tree;
+
+/// What may lie between two entries, or after the last. The `tar` crate holds long names in memory, whatever their size.
+const MAX_OVERHEAD_BYTES: u64 = 4 << 20;
+/// `xz -9` needs 65 MiB.
+const MAX_XZ_MEMORY: u64 = 256 << 20;
+
+/// Unpacks `file` into the cache, and returns the root.
+pub(super) fn unpack(job: &Job, file: File) -> Result<PathBuf, Problem> {
+    let meter = Meter { allowance: Cell::new(MAX_OVERHEAD_BYTES), ended: Cell::new(false) };
+    let mut archive = tar::Archive::new(Metered { inner: decompress(file).map_err(damaged)?, meter: &meter, job });
+    let mut tree = Tree::new(job)?;
+    for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
+        let mut entry = entry.map_err(|error| match Problem::inside(&error) {
+            // The crate's own complaint would quote the page that was served in the archive's place.
+            None if index == 0 && error.kind() == io::ErrorKind::Other => not_an_archive(),
+            _ => damaged(error),
+        })?;
+        tree.admit(entry.size())?;
+        meter.allowance.set(entry.size() + MAX_OVERHEAD_BYTES);
+        add(&mut tree, &mut entry)?;
+        // The holes of a sparse file, and whatever was not read, must not add to the next header's allowance.
+        io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
+        meter.allowance.set(MAX_OVERHEAD_BYTES);
+    }
+    if meter.ended.get() {
+        return Err(damaged(io::Error::other("it has no end marker")));
+    }
+    // A compressed stream ends with its checksum.
+    match io::copy(&mut archive.into_inner(), &mut io::sink()) {
+        Err(error) if !is_padding(&error) => return Err(damaged(error)),
+        _ => {}
+    }
+    tree.refuse_escaping_links()?;
+    Ok(tree.keep())
+}
+
+fn add(tree: &mut Tree<'_>, entry: &mut tar::Entry<'_, impl Read>) -> Result<(), Problem> {
+    let name = entry.path().map_err(damaged)?.into_owned();
+    let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
+    match entry.header().entry_type() {
+        EntryType::Directory => tree.folder(&name),
+        // The oldest format has no type for folders.
+        EntryType::Regular if entry.path_bytes().ends_with(b"/") => tree.folder(&name),
+        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+            let size = entry.size();
+            if tree.file(&name, entry, damaged)? < size {
+                return Err(damaged(io::Error::other(format!("it ends within {name:?}"))));
+            }
+            Ok(())
+        }
+        EntryType::Symlink => tree.symlink(&name, &target),
+        EntryType::Link => tree.hard_link(&name, &target),
+        EntryType::Char | EntryType::Block | EntryType::Fifo => {
+            Err(Problem::Refused(format!("the entry {name:?} is a device or a pipe")))
+        }
+        // Labels and global headers, such as the commit id that `git archive` adds.
+        _ => Ok(()),
+    }
+}
+
+/// Picks the decoder by content: names and content types are often wrong.
+fn decompress(file: File) -> io::Result<Box<dyn Read>> {
+    let mut file = BufReader::new(file);
+    Ok(match file.fill_buf()? {
+        [] => return Err(Problem::refused("the archive is an empty file").into()),
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            let stream = Stream::new_stream_decoder(MAX_XZ_MEMORY, CONCATENATED)?;
+            Box::new(liblzma::bufread::XzDecoder::new_stream(file, stream))
+        }
+        _ => Box::new(file),
+    })
+}
+
+/// Whether a decoder finished one stream and found no other after it. BSD tar pads what it compresses to a pipe.
+fn is_padding(error: &io::Error) -> bool {
+    error.to_string() == "invalid gzip header"
+        || matches!(error.get_ref().and_then(|inner| inner.downcast_ref()), Some(bzip2::Error::DataMagic))
+}
+
+fn not_an_archive() -> Problem {
+    Problem::refused("it is not a tar archive, plain or compressed with gzip, bzip2 or xz")
+}
+
+fn damaged(error: io::Error) -> Problem {
+    Problem::inside(&error).unwrap_or_else(|| {
+        Problem::Refused(format!("the archive is damaged or cut off: {}", printable(&error.to_string())))
+    })
+}
+
+/// Shared with the reader while the `tar` crate owns it.
+struct Meter {
+    allowance: Cell<u64>,
+    ended: Cell<bool>,
+}
+
+struct Metered<'a> {
+    inner: Box<dyn Read>,
+    meter: &'a Meter,
+    job: &'a Job,
+}
+
+impl Read for Metered<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.job.check()?;
+        let count = self.inner.read(buffer)?;
+        let excess =
+            Problem::TooLarge { what: "an entry's header or padding", limit: MAX_OVERHEAD_BYTES, unit: "bytes" };
+        self.meter.allowance.set(self.meter.allowance.get().checked_sub(count as u64).ok_or(excess)?);
+        if count == 0 && !buffer.is_empty() {
+            self.meter.ended.set(true);
+        }
+        Ok(count)
+    }
+}

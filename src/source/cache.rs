@@ -1,0 +1,115 @@
+//! The temporary folder that holds fetched sources, and the blocking work that fills it.
+//!
+//! Removal never waits for a worker, which may be stuck on a server. It renames the folder that workers write to, so
+//! that their paths lead nowhere. Hence the rule for workers: outside [`Job::folder_with`], never create missing
+//! parents above your own folder.
+
+use std::fs::{self, Permissions};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::error::Problem;
+
+/// The folder within the cache that workers write to, named for its layout.
+const LAYOUT: &str = "v1";
+
+/// Made on first use, so that local sources need no writable `TMPDIR`.
+#[derive(Debug, Default)]
+pub(super) struct Cache(Mutex<State>);
+
+#[derive(Debug, Default)]
+enum State {
+    #[default]
+    Unused,
+    Open(PathBuf),
+    Removed,
+}
+
+impl Cache {
+    /// Deletes everything, for good.
+    pub fn remove(&self) {
+        let state = std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), State::Removed);
+        let State::Open(path) = state else { return };
+        if let Err(error) = fs::rename(path.join(LAYOUT), path.join("removed")) {
+            tracing::debug!("cannot retire the source cache {path:?}: {error}");
+        }
+        // A system call that began before the rename can still add one entry.
+        for tries_left in (0..20).rev() {
+            match fs::remove_dir_all(&path) {
+                Ok(()) => return,
+                Err(error) if error.kind() == ErrorKind::NotFound && !path.exists() => return,
+                Err(error) if tries_left == 0 => tracing::warn!("cannot remove the source cache {path:?}: {error}"),
+                Err(_) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+}
+
+fn create() -> std::io::Result<PathBuf> {
+    let folder = tempfile::Builder::new()
+        .prefix("windlass-sources-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(std::env::temp_dir().canonicalize()?)?;
+    fs::create_dir(folder.path().join(LAYOUT))?;
+    Ok(folder.keep())
+}
+
+/// One fetch's access to the cache, and its signal to stop.
+#[derive(Clone)]
+pub(super) struct Job {
+    cache: Arc<Cache>,
+    pub cancel: CancellationToken,
+}
+
+impl Job {
+    /// Starts a job, which is cancelled when the guard is dropped.
+    pub fn start(cache: &Arc<Cache>) -> (Self, DropGuard) {
+        let cancel = CancellationToken::new();
+        (Self { cache: Arc::clone(cache), cancel: cancel.clone() }, cancel.drop_guard())
+    }
+
+    /// Fails once the job is cancelled. Long loops call this.
+    pub fn check(&self) -> Result<(), Problem> {
+        if self.cancel.is_cancelled() { Err(Problem::Cancelled) } else { Ok(()) }
+    }
+
+    /// Runs `work` off the async threads.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let job = self.clone();
+        blocking(move || work(&job)).await
+    }
+
+    /// A new empty folder, by its canonical path.
+    pub fn folder(&self) -> Result<TempDir, Problem> {
+        Ok(self.folder_with(|_| Ok(()))?.0)
+    }
+
+    /// A new folder, set up by `prepare`, which holds off the cache's removal and so must be quick.
+    pub fn folder_with<T>(&self, prepare: impl FnOnce(&Path) -> Result<T, Problem>) -> Result<(TempDir, T), Problem> {
+        let unusable = |error| Problem::disk("make a temporary folder in TMPDIR,", &std::env::temp_dir(), error);
+        let mut state = self.cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*state, State::Unused) {
+            *state = State::Open(create().map_err(unusable)?);
+        }
+        let State::Open(cache) = &*state else { return Err(Problem::Cancelled) };
+        let folder = TempDir::with_prefix_in("source-", cache.join(LAYOUT)).map_err(unusable)?;
+        let prepared = prepare(folder.path())?;
+        Ok((folder, prepared))
+    }
+}
+
+/// Runs short `work` off the async threads.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Problem::refused(format!("the worker stopped: {error}")))?
+}

@@ -1,0 +1,120 @@
+//! Why a source could not be had.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+/// A failure to fetch a source or to find a chart in it. The message names the cause and holds no credentials.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{subject}: {problem}")]
+pub struct SourceError {
+    subject: String,
+    problem: Problem,
+}
+
+/// A cause, typed as far as retries and fallbacks need. No variant quotes a location or a proxy.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Problem {
+    /// Input, a setting or an answer that another attempt would not change.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Disk(String),
+    #[error("{reason}")]
+    Network { reason: String, transient: bool },
+    #[error("timed out: the server was silent for {0:?} (--fetch-timeout sets this limit)")]
+    Stalled(Duration),
+    #[error("the transfer was cut off: {0}")]
+    CutOff(String),
+    #[error("the server answered {}", describe(*.0))]
+    Status(reqwest::StatusCode),
+    #[error(
+        "the server's TLS certificate is not trusted ({0}); name its CA with --ca-file, or turn the check off with \
+         --insecure-skip-tls-verify"
+    )]
+    Certificate(String),
+    #[error("{what} exceeds the limit of {limit} {unit}")]
+    TooLarge { what: &'static str, limit: u64, unit: &'static str },
+    #[error("{0} leaves the source's root")]
+    Escapes(String),
+    #[error("{}", printable(.0))]
+    Git(String),
+    #[error("{last}; gave up after {attempts} attempts (--fetch-retries)")]
+    Exhausted { last: Box<Problem>, attempts: usize },
+    #[error("cancelled")]
+    Cancelled,
+}
+
+impl Problem {
+    /// Says what the problem is about.
+    pub fn about(self, subject: impl Display) -> SourceError {
+        SourceError { subject: printable(&subject.to_string()), problem: self }
+    }
+
+    /// Whether the same request may succeed a little later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Stalled(_) | Self::CutOff(_) => true,
+            Self::Network { transient, .. } => *transient,
+            Self::Status(status) => matches!(status.as_u16(), 408 | 429 | 500 | 502 | 503 | 504),
+            _ => false,
+        }
+    }
+
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self::Refused(reason.into())
+    }
+
+    pub fn disk(verb: &str, path: &Path, error: impl Display) -> Self {
+        Self::Disk(format!("cannot {verb} {path:?}: {error}"))
+    }
+
+    /// A failure on a socket whose silence is limited to `timeout`.
+    pub fn socket(error: &io::Error, timeout: Duration) -> Self {
+        match error.kind() {
+            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => Self::Stalled(timeout),
+            _ => Self::CutOff(error.to_string()),
+        }
+    }
+
+    /// Recovers a problem that travelled through `Read` or `Write`.
+    pub fn inside(error: &io::Error) -> Option<Self> {
+        error.get_ref()?.downcast_ref().cloned()
+    }
+}
+
+impl From<Problem> for io::Error {
+    fn from(problem: Problem) -> Self {
+        Self::other(problem)
+    }
+}
+
+impl From<git2::Error> for Problem {
+    fn from(error: git2::Error) -> Self {
+        Self::Git(error.message().to_owned())
+    }
+}
+
+fn describe(status: reqwest::StatusCode) -> String {
+    match status.as_u16() {
+        401 => format!("{status}: credentials are missing or wrong"),
+        407 => format!("{status}: the proxy's credentials are missing or wrong"),
+        _ => status.to_string(),
+    }
+}
+
+/// Keeps text from a server or an archive on one line, and from steering the terminal.
+pub(super) fn printable(text: &str) -> String {
+    text.trim().replace(char::is_control, " ")
+}
+
+/// The first few of `names`, for a message.
+pub(super) fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let shown = printable(&names[..names.len().min(SHOWN)].join(", "));
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -1,0 +1,153 @@
+//! Git sources.
+//!
+//! libgit2 speaks the protocol and reads the objects, over connections that we open. Its own connections share one
+//! timeout and one set of CAs across the process, cannot be interrupted, bypass the proxy for `http://`, and ask for
+//! the host key types in `~/.ssh/known_hosts` whichever file is to be checked.
+
+mod address;
+mod checkout;
+mod config;
+mod known_hosts;
+mod reference;
+mod smart_http;
+mod socket;
+mod ssh;
+mod transport;
+
+use std::path::{Path, PathBuf};
+
+use git2::{ErrorCode, Repository, RepositoryInitOptions, RepositoryOpenFlags};
+
+use self::address::Address;
+use self::reference::{Reference, Refs, Target};
+pub(super) use self::transport::init;
+use self::transport::{Session, Wire};
+use super::cache::Job;
+use super::error::Problem;
+use super::http::Http;
+use super::retry::retry;
+use super::{FetchOptions, Location};
+
+/// What one git source needs besides its reference.
+pub(super) struct Fetch<'a> {
+    pub job: &'a Job,
+    pub options: &'a FetchOptions,
+    pub http: &'a Http,
+    pub location: &'a Location,
+    pub proxy: Option<&'a Location>,
+    pub offer_key: bool,
+}
+
+/// How much to ask of a server, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Extent {
+    /// One commit without its history.
+    Shallow,
+    /// A named reference's history; for a commit id, that of all branches and tags.
+    History,
+    /// Every reference, such as the changes under review.
+    Everything,
+}
+
+enum Outcome {
+    CheckedOut(PathBuf),
+    Widen(Extent),
+}
+
+impl Fetch<'_> {
+    /// Writes the files of `reference` into the cache, and returns their root.
+    pub async fn run(&self, reference: &str) -> Result<PathBuf, Problem> {
+        let (location, reference) = (self.location.clone(), reference.to_owned());
+        let prepare = move |_: &Job| {
+            init();
+            let settings = config::Settings::read(&location)?;
+            Ok((Address::parse(&settings.location)?, Reference::parse(reference)?, settings.proxy))
+        };
+        let (address, reference, configured_proxy) = self.job.run(prepare).await?;
+        let proxy = self.proxy.or(configured_proxy.as_ref());
+        match address {
+            Address::Local(path) => self.job.run(move |job| read_local(job, &path, &reference)).await,
+            Address::Remote(server) => {
+                retry(self.location, self.options.retries, || self.attempt(&server, proxy, &reference)).await
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        server: &address::Server,
+        proxy: Option<&Location>,
+        reference: &Reference,
+    ) -> Result<PathBuf, Problem> {
+        let mut extent = Extent::Shallow;
+        loop {
+            let (wire, _hang_up_on_drop): (Box<dyn Wire>, _) = match server {
+                address::Server::Http(url) => {
+                    (Box::new(smart_http::open(self.job, self.http, url, proxy).await?), None)
+                }
+                address::Server::Daemon(endpoint) => {
+                    let (socket, hang_up) = socket::connect(endpoint, self.options.timeout).await?;
+                    (Box::new(socket::Daemon::greet(socket, endpoint, self.options.timeout)?), Some(hang_up))
+                }
+                address::Server::Ssh(endpoint) => {
+                    let (wire, hang_up) = ssh::open(self.job, endpoint, self.options, self.offer_key).await?;
+                    (Box::new(wire), Some(hang_up))
+                }
+            };
+            let reference = reference.clone();
+            match self.job.run(move |job| receive(job, wire, &reference, extent)).await? {
+                Outcome::CheckedOut(root) => return Ok(root),
+                Outcome::Widen(wider) => extent = wider,
+            }
+        }
+    }
+}
+
+/// Holds one conversation with a server, into a repository that is deleted afterwards.
+fn receive(job: &Job, wire: Box<dyn Wire>, reference: &Reference, extent: Extent) -> Result<Outcome, Problem> {
+    let (_folder, repository) = job.folder_with(|path| {
+        Ok(Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?)
+    })?;
+    let mut session = Session::open(job, &repository, wire)?;
+    let refs = session.refs()?;
+    let target = reference.resolve(&refs)?;
+    let (wanted, shallow) = match (&target, extent) {
+        (Target::Named { name, .. }, _) => (vec![name.as_str()], extent == Extent::Shallow),
+        (Target::Id(id), Extent::Shallow) if reference.is_full_id() => (vec![id.as_str()], true),
+        (Target::Id(_), Extent::Everything) => (vec!["refs/*:refs/*", "HEAD"], false),
+        (Target::Id(_), _) => (vec!["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], false),
+    };
+    match session.download(&wanted, shallow) {
+        // Servers refuse a depth or a bare id in many ways, hanging up among them.
+        Err(problem @ (Problem::Git(_) | Problem::Status(_) | Problem::CutOff(_) | Problem::Refused(_))) if shallow => {
+            tracing::debug!("a shallow fetch failed, so fetching history too: {problem}");
+            return Ok(Outcome::Widen(Extent::History));
+        }
+        other => other?,
+    }
+    drop(session);
+    match target.commit(&repository)? {
+        Some(commit) => checkout::write(job, &repository, &commit).map(Outcome::CheckedOut),
+        None if shallow => Ok(Outcome::Widen(Extent::History)),
+        None if extent != Extent::Everything && matches!(target, Target::Id(_)) => {
+            Ok(Outcome::Widen(Extent::Everything))
+        }
+        None => Err(reference.not_found(&refs)),
+    }
+}
+
+/// Reads a repository on this machine in place: only the commit's files are copied.
+fn read_local(job: &Job, path: &Path, reference: &Reference) -> Result<PathBuf, Problem> {
+    let open = |path: &Path| Repository::open_ext(path, RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0]);
+    let repository = open(path).or_else(|error| open(&path.with_added_extension("git")).map_err(|_| error));
+    let repository = repository.map_err(|error| match error.code() {
+        ErrorCode::NotFound => Problem::refused("there is no git repository at that path"),
+        ErrorCode::Owner => Problem::refused("another user owns the repository; list it in git's safe.directory"),
+        _ => error.into(),
+    })?;
+    let refs: Refs = (repository.references()?.chain([repository.find_reference("HEAD")]).flatten())
+        .filter_map(|found| Some((found.name().ok()?.to_owned(), found.resolve().ok()?.target()?)))
+        .collect();
+    let commit = reference.resolve(&refs)?.commit(&repository)?.ok_or_else(|| reference.not_found(&refs))?;
+    checkout::write(job, &repository, &commit)
+}

@@ -1,0 +1,207 @@
+//! The HTTP client behind tarballs, manifests and git: trust, proxies, timeouts, and what its failures mean.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::{Certificate, Client, Proxy, RequestBuilder, Response, StatusCode, redirect};
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::cache::blocking;
+use super::error::{Problem, printable};
+use super::retry::retry;
+use super::{FetchOptions, Location, SourceError};
+
+const MAX_REDIRECTS: usize = 10;
+
+/// Reads an http(s) URL of at most `max_bytes` into memory.
+///
+/// Credentials in the URL are sent as basic authentication. Redirects are followed and proxy variables honoured.
+pub async fn download(location: &Location, options: &FetchOptions, max_bytes: u64) -> Result<Vec<u8>, SourceError> {
+    let read = async {
+        let (http, url) = (Http::new(options)?, parse(location)?);
+        retry(location, http.retries, || async {
+            let mut body = http.get(&url, None, max_bytes).await?;
+            let mut bytes = Vec::new();
+            while let Some(chunk) = body.next().await? {
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok(bytes)
+        })
+        .await
+    };
+    read.await.map_err(|problem| problem.about(format_args!("cannot fetch {location}")))
+}
+
+pub(super) fn parse(location: &Location) -> Result<Url, Problem> {
+    match Url::parse(location.expose()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        Ok(_) => Err(Problem::refused("it is not an http or https URL")),
+        Err(error) if location.expose().contains('@') => {
+            Err(Problem::Refused(format!("it is not a valid URL ({error}); percent-encode / ? and # in a password")))
+        }
+        Err(error) => Err(Problem::Refused(format!("it is not a valid URL ({error})"))),
+    }
+}
+
+/// One client per proxy, each built on first use because loading the system's roots is slow.
+pub(super) struct Http {
+    pub retries: usize,
+    pub timeout: Duration,
+    roots: Vec<Certificate>,
+    insecure: bool,
+    clients: Mutex<HashMap<Option<Location>, Client>>,
+}
+
+impl Http {
+    pub fn new(options: &FetchOptions) -> Result<Self, Problem> {
+        if options.timeout.is_zero() {
+            return Err(Problem::refused("--fetch-timeout must be more than zero"));
+        }
+        Ok(Self {
+            retries: options.retries,
+            timeout: options.timeout,
+            roots: options.ca_file.as_deref().map(read_roots).transpose()?.unwrap_or_default(),
+            insecure: options.insecure_skip_tls_verify,
+            clients: Mutex::default(),
+        })
+    }
+
+    /// The client that goes through `proxy`, or else by the proxy variables.
+    pub async fn client(&self, proxy: Option<&Location>) -> Result<Client, Problem> {
+        let proxy = proxy.filter(|proxy| !proxy.expose().is_empty());
+        let mut clients = self.clients.lock().await;
+        if let Some(client) = clients.get(&proxy.cloned()) {
+            return Ok(client.clone());
+        }
+        let mut builder = Client::builder()
+            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(self.timeout)
+            .read_timeout(self.timeout)
+            .redirect(redirect::Policy::custom(follow))
+            // It would pass a signed query on to the next host.
+            .referer(false)
+            .tls_certs_merge(self.roots.clone())
+            .tls_danger_accept_invalid_certs(self.insecure);
+        if let Some(proxy) = proxy {
+            builder = builder.proxy(parse_proxy(proxy)?);
+        }
+        let timeout = self.timeout;
+        let client = blocking(move || builder.build().map_err(|error| explain(error, timeout))).await?;
+        clients.insert(proxy.cloned(), client.clone());
+        Ok(client)
+    }
+
+    /// One attempt at a GET that must answer 200 with at most `limit` bytes.
+    pub async fn get(&self, url: &Url, proxy: Option<&Location>, limit: u64) -> Result<Body, Problem> {
+        let response = send(self.client(proxy).await?.get(url.clone()), self.timeout).await?;
+        Body::of(response, self.timeout, limit)
+    }
+}
+
+pub(super) async fn send(request: RequestBuilder, timeout: Duration) -> Result<Response, Problem> {
+    request.send().await.map_err(|error| explain(error, timeout))
+}
+
+/// The content of a successful response.
+pub(super) struct Body {
+    response: Response,
+    timeout: Duration,
+    limit: u64,
+    received: u64,
+}
+
+impl Body {
+    pub fn of(response: Response, timeout: Duration, limit: u64) -> Result<Self, Problem> {
+        // Other successes, such as 204 and 206, are not the whole file. 203 is 200 by way of a proxy.
+        if !matches!(response.status(), StatusCode::OK | StatusCode::NON_AUTHORITATIVE_INFORMATION) {
+            return Err(Problem::Status(response.status()));
+        }
+        let body = Self { response, timeout, limit, received: 0 };
+        body.allow(body.response.content_length().unwrap_or(0))?;
+        Ok(body)
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Problem> {
+        let chunk = self.response.chunk().await.map_err(|error| match explain(error, self.timeout) {
+            Problem::Network { reason, .. } => Problem::CutOff(format!("after {} bytes, {reason}", self.received)),
+            other => other,
+        })?;
+        self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+        self.allow(self.received)?;
+        Ok(chunk)
+    }
+
+    fn allow(&self, length: u64) -> Result<(), Problem> {
+        if length > self.limit {
+            return Err(Problem::TooLarge { what: "the download", limit: self.limit, unit: "bytes" });
+        }
+        Ok(())
+    }
+}
+
+fn read_roots(path: &Path) -> Result<Vec<Certificate>, Problem> {
+    let pem = std::fs::read(path).map_err(|error| Problem::disk("read --ca-file", path, error))?;
+    let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
+    roots.ok_or_else(|| Problem::Refused(format!("--ca-file {path:?} is not a file of PEM certificates")))
+}
+
+fn parse_proxy(proxy: &Location) -> Result<Proxy, Problem> {
+    let prefix = if proxy.scheme().is_some() { "" } else { "http://" };
+    let url = parse(&Location::new(format!("{prefix}{}", proxy.expose())));
+    let url = url.map_err(|problem| Problem::Refused(format!("the proxy cannot be used: {problem}")))?;
+    Proxy::all(url).map_err(|_| Problem::refused("the proxy cannot be used: it is not a valid URL"))
+}
+
+fn follow(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error("too many redirects")
+    } else if attempt.url().scheme() != "https" && attempt.previous().iter().any(|url| url.scheme() == "https") {
+        attempt.error("refusing a redirect from https to plain http")
+    } else {
+        attempt.follow()
+    }
+}
+
+/// Finds the cause in a chain of errors, leaving out the URL, which may hold credentials.
+fn explain(error: reqwest::Error, timeout: Duration) -> Problem {
+    if error.is_timeout() {
+        return Problem::Stalled(timeout);
+    }
+    let error = error.without_url();
+    let outermost: &(dyn Error + 'static) = &error;
+    let chain: Vec<_> = std::iter::successors(Some(outermost), |cause| (*cause).source()).collect();
+    let texts: Vec<String> = chain.iter().map(|cause| printable(&cause.to_string())).collect();
+    // OpenSSL's errors and hyper's reach us as opaque types, so their text is all there is to go by.
+    if let Some(text) = texts.iter().find(|text| text.contains("certificate verify failed")) {
+        let verdict = text.rsplit_once(" (").and_then(|(_, verdict)| verdict.strip_suffix(')'));
+        return Problem::Certificate(verdict.unwrap_or(text).to_owned());
+    }
+    let cause = texts.last().map_or("", String::as_str);
+    let transient = chain.iter().filter_map(|cause| cause.downcast_ref()).any(is_transient)
+        || ["closed before message completed", "unexpected eof", "unexpected end of file"]
+            .iter()
+            .any(|sign| cause.to_ascii_lowercase().contains(sign));
+    let reason = match () {
+        () if texts.iter().any(|text| text.starts_with("tunnel error")) => format!("the proxy failed: {cause}"),
+        () if error.is_connect() => format!("cannot connect: {cause}"),
+        () => cause.to_owned(),
+    };
+    Problem::Network { reason, transient }
+}
+
+/// Whether a failure to resolve, connect or read may pass. An unknown host name will not.
+pub(super) fn is_transient(error: &std::io::Error) -> bool {
+    use ErrorKind::{
+        BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, HostUnreachable, NetworkUnreachable,
+        TimedOut, UnexpectedEof,
+    };
+    matches!(error.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable | TimedOut)
+        || matches!(error.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
+        // The resolver's EAI_AGAIN, in the words of glibc and of musl.
+        || ["Temporary failure", "Try again"].iter().any(|sign| error.to_string().contains(sign))
+}

@@ -1,0 +1,37 @@
+//! Settings that apply to every fetch.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How to reach and trust the servers that hold sources.
+#[derive(Clone, Debug)]
+pub struct FetchOptions {
+    /// PEM certificates to trust besides the system's (`--ca-file`).
+    pub ca_file: Option<PathBuf>,
+    /// A private key, or a folder of `id_*` keys, for sources with `auth_method: ssh` (`--ssh-key`).
+    pub ssh_key: Option<PathBuf>,
+    /// A `known_hosts` file to use instead of the user's and the system's (`--known-hosts`).
+    pub known_hosts: Option<PathBuf>,
+    /// Accept any TLS certificate (`--insecure-skip-tls-verify`).
+    pub insecure_skip_tls_verify: bool,
+    /// Accept any ssh host key (`--insecure-skip-host-key-check`).
+    pub insecure_skip_host_key_check: bool,
+    /// The limit on connecting, and on any silence afterwards (`--fetch-timeout`).
+    pub timeout: Duration,
+    /// How many more times to try after a failure that may pass (`--fetch-retries`).
+    pub retries: usize,
+}
+
+impl Default for FetchOptions {
+    fn default() -> Self {
+        Self {
+            ca_file: None,
+            ssh_key: None,
+            known_hosts: None,
+            insecure_skip_tls_verify: false,
+            insecure_skip_host_key_check: false,
+            timeout: Duration::from_secs(30),
+            retries: 3,
+        }
+    }
+}
