@@ -2,4 +2,6 @@
 
 pub mod hapi;
 pub mod manifest;
+pub mod sandbox;
 pub mod source;
+pub mod tiller;

@@ -1,0 +1,153 @@
+//! An embedded server with Tiller's release state machine and a store on disk.
+//!
+//! It renders no template and creates no object. `docs/sandbox.md` lists what that leaves out.
+
+mod chart;
+mod compat;
+mod install;
+mod read;
+mod revision;
+mod rollback;
+mod service;
+mod store;
+mod test;
+mod uninstall;
+mod update;
+mod values;
+mod yaml;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+pub use self::service::serve;
+use self::store::Store;
+use crate::hapi::release::Release;
+use crate::tiller::{check_name, record};
+
+/// The version that the sandbox reports.
+pub const VERSION: &str = "v2.17.0";
+
+/// The `git_commit` that the sandbox reports, by which a client can tell it from Tiller.
+pub const BUILD: &str = "windlass-sandbox";
+
+/// A stand-in for Tiller. Clones, and other processes that open the same folder, see the same releases.
+///
+/// It implements [`ReleaseService`](crate::hapi::services::tiller::release_service_server::ReleaseService).
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    store: Store,
+}
+
+/// Why the sandbox cannot do its own work. Its answers as Tiller are gRPC statuses instead.
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    /// A file or folder cannot be read or written.
+    #[error("cannot use {}: {cause}", path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system reported.
+        cause: io::Error,
+    },
+    /// The folder holds something else.
+    #[error("{} is not empty and is not a sandbox; name a new or empty folder", .0.display())]
+    NotASandbox(PathBuf),
+    /// A later Windlass wrote the folder.
+    #[error("the sandbox {} has format {found}, which needs a newer Windlass", path.display())]
+    NewerFormat {
+        /// The folder.
+        path: PathBuf,
+        /// The format that it states.
+        found: u32,
+    },
+    /// A stored revision cannot be read.
+    #[error("the sandbox record {} is damaged: {cause}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The input is not something that Tiller could have stored.
+    #[error("cannot import {what}: {cause}")]
+    Import {
+        /// The revision, object or text at fault.
+        what: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The gRPC server stopped.
+    #[error("the sandbox server failed: {0}")]
+    Serve(tonic::transport::Error),
+}
+
+impl Sandbox {
+    /// Opens the sandbox in a folder, creating it if the folder is missing or empty.
+    pub fn open(dir: &Path) -> Result<Sandbox, SandboxError> {
+        Ok(Sandbox { store: Store::open(dir)? })
+    }
+
+    /// Stores a revision as it is, in place of any with the same name and number.
+    pub fn import(&self, release: Release) -> Result<(), SandboxError> {
+        check_importable(&release)?;
+        self.store.write()?.put(&release)
+    }
+
+    /// Imports the output of `kubectl get configmaps -l OWNER=TILLER -o json`, or the same for Secrets, or one such
+    /// object. Returns the number of revisions. If any of them is unusable, none is imported.
+    pub fn import_json(&self, text: &str) -> Result<usize, SandboxError> {
+        let json: Value = serde_json::from_str(text).map_err(|cause| unimportable("the text as JSON", cause))?;
+        let objects = json["items"].as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
+        let decode = |(index, object): (usize, &Value)| {
+            let release = record::from_object(object).map_err(|cause| match object["metadata"]["name"].as_str() {
+                Some(name) => unimportable(format!("the object {name:?}"), cause),
+                None => unimportable(format!("object number {}", index + 1), cause),
+            })?;
+            check_importable(&release).map(|()| release)
+        };
+        // Decoding twice spares holding a whole store in memory, many times its compressed size.
+        objects.iter().enumerate().try_for_each(|object| decode(object).map(drop))?;
+        let records = self.store.write()?;
+        objects.iter().enumerate().try_for_each(|object| records.put(&decode(object)?))?;
+        Ok(objects.len())
+    }
+
+    /// Answers gRPC calls, without TLS or authentication, until `shutdown` resolves.
+    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) -> Result<(), SandboxError> {
+        serve(self, listener, shutdown).await
+    }
+}
+
+fn check_importable(release: &Release) -> Result<(), SandboxError> {
+    let what = || format!("revision {} of {:?}", release.version, release.name);
+    check_name(&release.name).map_err(|cause| unimportable(what(), cause))?;
+    if release.version < 1 {
+        Err(unimportable(what(), "revisions are numbered from 1"))
+    } else if release.info.as_ref().is_none_or(|info| info.status.is_none()) {
+        Err(unimportable(what(), "it has no status"))
+    } else {
+        Ok(())
+    }
+}
+
+fn unimportable(what: impl Into<String>, cause: impl ToString) -> SandboxError {
+    SandboxError::Import { what: what.into(), cause: cause.to_string() }
+}
+
+/// The text of an error as Tiller would send it.
+struct Refusal(String);
+
+impl From<SandboxError> for Refusal {
+    fn from(error: SandboxError) -> Refusal {
+        Refusal(error.to_string())
+    }
+}
+
+type Answer<T> = Result<T, Refusal>;
+
+fn refuse<T>(text: impl Into<String>) -> Answer<T> {
+    Err(Refusal(text.into()))
+}

@@ -1,0 +1,22 @@
+//! `UninstallRelease`.
+
+use super::revision::{self, conclude, now, status, validate_name};
+use super::store::Records;
+use super::{Answer, refuse};
+use crate::hapi::release::Release;
+use crate::hapi::release::status::Code;
+use crate::hapi::services::tiller::UninstallReleaseRequest;
+
+/// Only the latest revision is marked, so an older DEPLOYED one stays so.
+pub(super) fn uninstall(records: &Records, request: UninstallReleaseRequest) -> Answer<Release> {
+    validate_name(&request.name)?;
+    let mut release = revision::latest(records, &request.name)?;
+    if status(&release) != Code::Deleted {
+        conclude(&mut release, Code::Deleted, &request.description, "Deletion complete");
+        release.info.get_or_insert_default().deleted = now();
+    } else if !request.purge {
+        return refuse(format!("the release named {:?} is already deleted", request.name));
+    }
+    if request.purge { records.purge(&request.name) } else { records.put(&release) }?;
+    Ok(release)
+}

@@ -1,0 +1,97 @@
+//! `UpdateRelease`.
+
+use super::revision::{self, conclude, new_info, next_version, now, status, supersede, validate_name};
+use super::store::Records;
+use super::{Answer, Refusal, chart, install, refuse, values, yaml};
+use crate::hapi::chart::Config;
+use crate::hapi::release::Release;
+use crate::hapi::release::status::Code;
+use crate::hapi::services::tiller::{InstallReleaseRequest, UpdateReleaseRequest};
+
+pub(super) fn update(records: &Records, mut request: UpdateReleaseRequest) -> Answer<Release> {
+    validate_name(&request.name)?;
+    if request.reuse_values && !request.reset_values && request.values.is_none() {
+        return refuse("reuse_values without a values message would crash Tiller");
+    }
+    let (deployed, version) = match prepare(records, &mut request) {
+        Ok(prepared) => prepared,
+        Err(_) if request.force => return replace(records, request),
+        Err(refusal) => return Err(refusal),
+    };
+    let mut release = Release {
+        name: request.name,
+        namespace: deployed.namespace.clone(),
+        version,
+        info: new_info(Code::PendingUpgrade, "Dry run complete", Some(&deployed)),
+        chart: request.chart,
+        config: request.values,
+        ..Release::default()
+    };
+    if !request.dry_run {
+        conclude(&mut release, Code::Deployed, &request.description, "Upgrade complete");
+        revision::create(records, &release)?;
+        supersede(records, deployed)?;
+    }
+    Ok(release)
+}
+
+/// Checks the request and settles its values. Returns the deployed revision and the new one's number.
+fn prepare(records: &Records, request: &mut UpdateReleaseRequest) -> Answer<(Release, i32)> {
+    chart::required(request.chart.as_ref())?;
+    let Some(deployed) = records.with_status(&request.name, &[Code::Deployed])?.pop() else {
+        return refuse(format!("{:?} has no deployed releases", request.name));
+    };
+    if !request.reset_values {
+        carry_values(request, &deployed)?;
+    }
+    let latest = revision::latest(records, &request.name)?;
+    if matches!(status(&latest), Code::PendingInstall | Code::PendingUpgrade | Code::PendingRollback) {
+        return refuse("another operation (install/upgrade/rollback) is in progress");
+    }
+    chart::check(chart::required(request.chart.as_ref())?, request.values.as_ref())?;
+    Ok((deployed, next_version(&latest)?))
+}
+
+fn carry_values(request: &mut UpdateReleaseRequest, deployed: &Release) -> Answer<()> {
+    let is_empty = |config: &Option<Config>| matches!(raw(config), "" | "{}\n");
+    if request.reuse_values {
+        let old = values::coalesce(chart::required(deployed.chart.as_ref())?, deployed.config.as_ref())
+            .map_err(|Refusal(cause)| Refusal(format!("failed to rebuild old values: {cause}")))?;
+        request.chart.get_or_insert_default().values = Some(Config { raw: yaml::write(&old), ..Config::default() });
+        let mut merged = yaml::read(raw(&deployed.config))?;
+        values::overlay(&mut merged, yaml::read(raw(&request.values))?);
+        request.values.get_or_insert_default().raw = yaml::write(&merged);
+    } else if is_empty(&request.values) && !is_empty(&deployed.config) {
+        request.values = deployed.config.clone();
+    }
+    Ok(())
+}
+
+fn raw(config: &Option<Config>) -> &str {
+    config.as_ref().map_or("", |config| &config.raw)
+}
+
+/// What `force` does after any error: delete the latest revision and install anew. The first error is lost.
+fn replace(records: &Records, request: UpdateReleaseRequest) -> Answer<Release> {
+    let mut old = revision::latest(records, &request.name)?;
+    let reinstall = InstallReleaseRequest {
+        name: request.name,
+        namespace: old.namespace.clone(),
+        chart: request.chart,
+        values: request.values,
+        reuse_name: true,
+        ..InstallReleaseRequest::default()
+    };
+    let (mut release, _) = install::prepare(records, reinstall)?;
+    release.version = next_version(&old)?;
+    if request.dry_run {
+        conclude(&mut release, Code::PendingInstall, "", "Dry run complete");
+        return Ok(release);
+    }
+    conclude(&mut old, Code::Deleted, "", "Deletion complete");
+    old.info.get_or_insert_default().deleted = now();
+    records.put(&old)?;
+    conclude(&mut release, Code::Deployed, &request.description, "Upgrade complete");
+    install::create_quietly(records, &release)?;
+    Ok(release)
+}

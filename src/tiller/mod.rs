@@ -1,0 +1,25 @@
+//! Talks to Helm 2's Tiller, and reads the records that it stores.
+
+mod client;
+mod connect;
+mod dial;
+mod error;
+mod read;
+pub mod record;
+mod request;
+mod tls;
+pub(crate) mod version;
+mod write;
+
+pub use client::{Client, Patience};
+pub use dial::{Address, Dial, Stream};
+pub use error::{Call, Error, Stage};
+pub use read::Filter;
+pub use request::{MAX_NAME_BYTES, check_name};
+pub use tls::TlsOptions;
+
+/// The largest message that Tiller receives (from 2.3.1) or sends (from 2.8.1).
+pub const MAX_MESSAGE_BYTES: usize = 20 << 20;
+
+/// The metadata key under which a client states its version.
+pub const VERSION_HEADER: &str = "x-helm-api-client";
