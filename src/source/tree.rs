@@ -13,6 +13,8 @@ use super::links;
 
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: u64 = 200_000;
+/// No file system takes more, and the work of making a name's parents grows with the square of its length.
+const MAX_NAME_BYTES: u64 = 4096;
 
 /// A folder being filled. Nothing is written outside it or through a link. Unless kept, it is deleted.
 pub(super) struct Tree<'a> {
@@ -151,6 +153,9 @@ impl<'a> Tree<'a> {
 
 /// `name` as plain components below the root.
 fn entry_path(name: &Path) -> Result<PathBuf, Problem> {
+    if name.as_os_str().len() as u64 > MAX_NAME_BYTES {
+        return Err(Problem::TooLarge { what: "an entry's name", limit: MAX_NAME_BYTES, unit: "bytes" });
+    }
     name.components()
         .filter(|part| *part != Component::CurDir)
         .map(|part| match part {

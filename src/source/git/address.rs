@@ -108,3 +108,37 @@ pub(super) fn plain(what: &str, text: &str) -> Result<(), Problem> {
 fn unsupported() -> Problem {
     Problem::refused("unsupported transport: use an https, http, ssh, git or file URL, user@host:path, or a path")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> String {
+        match Address::parse(&Location::new(text)) {
+            Ok(Address::Remote(Server::Ssh(Endpoint { user, host, port, path }))) => {
+                format!("{} {host} {port} {path}", user.as_deref().unwrap_or("-"))
+            }
+            Ok(Address::Remote(_)) => "another protocol".to_owned(),
+            Ok(Address::Local(path)) => format!("local {}", path.display()),
+            Err(problem) => problem.to_string(),
+        }
+    }
+
+    /// These forms imply port 22, where a test cannot start a server.
+    #[test]
+    fn ssh_locations_are_read_as_git_reads_them() {
+        for (text, expected) in [
+            ("git@host:team/charts.git", "git host 22 team/charts.git"),
+            ("host:/srv/charts", "- host 22 /srv/charts"),
+            ("git@[::1]:charts", "git ::1 22 charts"),
+            ("ssh://me%40corp@[::1]:29418/charts", "me@corp ::1 29418 /charts"),
+            ("git+ssh://host/~me/charts", "- host 22 ~me/charts"),
+            ("./host:charts", "local ./host:charts"),
+            ("git@host:--help", "the repository's path starts with `-`, like an option"),
+            ("git@-v:charts", "the host starts with `-`, like an option"),
+            ("me:password@host/charts", "a location with a password must start with https:// or http://"),
+        ] {
+            assert_eq!(read(text), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Fetches from real repositories, archives and servers, all made by the tests and reached on loopback.
+
+mod archives;
+mod downloads;
+mod git;
+mod git_http;
+mod lifecycle;
+mod local;
+mod ssh;
+mod support;
