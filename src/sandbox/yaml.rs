@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use base64::Engine;
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use regex::Regex;
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ pub(super) fn read(text: &str) -> Answer<Table> {
         block_scalar_indent_at_least_one: true,
     };
     let parser = Parser::new_from_str_with_options(text.strip_prefix('\u{feff}').unwrap_or(text), options);
-    let mut reader = Reader { parser, anchors: HashMap::new(), budget: ALIAS_BUDGET };
+    let mut reader = Reader { text, parser, anchors: HashMap::new(), budget: ALIAS_BUDGET };
     let kind = match reader.node().map_err(|cause| Refusal(format!("error converting YAML to JSON: {cause}")))? {
         None | Some(Value::Null) => return Ok(Table::new()),
         Some(Value::Object(table)) => return Ok(table),
@@ -36,6 +36,7 @@ pub(super) fn read(text: &str) -> Answer<Table> {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     budget: usize,
@@ -46,11 +47,7 @@ impl Reader<'_> {
     fn node(&mut self) -> Result<Option<Value>, String> {
         let (value, anchor) = loop {
             let Some(event) = self.parser.next_event() else { return Ok(None) };
-            let (event, _) = event.map_err(|error| {
-                let (info, line) = (error.info(), error.marker().line().saturating_sub(1).max(1));
-                let problem = info.strip_prefix("while ").and_then(|rest| rest.split_once(", "));
-                format!("yaml: line {line}: {}", problem.map_or(info.as_str(), |(_, problem)| problem))
-            })?;
+            let (event, _) = event.map_err(|error| syntax_error(self.text, &error))?;
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     break (scalar(&value, style, tag.as_deref())?, anchor_id);
@@ -102,6 +99,23 @@ impl Reader<'_> {
             };
             table.insert(key, value);
         }
+    }
+}
+
+/// Tiller's parser is a port of libyaml, as `serde_yaml`'s is, so that one is asked for the wording.
+fn syntax_error(text: &str, ours: &ScanError) -> String {
+    let libyaml = || {
+        let error = serde_yaml::from_str::<serde::de::IgnoredAny>(text).err()?;
+        let report = error.to_string();
+        // Tiller counts lines from 0 in the parser's errors, and from 1 in the scanner's.
+        let line = error.location()?.line().saturating_sub(usize::from(report.contains("while parsing")));
+        Some((line, report.split_once(" at line ")?.0.to_owned()))
+    };
+    // libyaml takes quadratic time over deep nesting.
+    let worded = if matches!(ours.kind(), ErrorKind::RecursionLimitExceeded) { None } else { libyaml() };
+    match worded.unwrap_or_else(|| (ours.marker().line(), ours.info())) {
+        (0, problem) => format!("yaml: {problem}"),
+        (line, problem) => format!("yaml: line {line}: {problem}"),
     }
 }
 

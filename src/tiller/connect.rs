@@ -154,7 +154,7 @@ async fn greet(stream: Box<dyn Stream>, pings: Duration) -> Result<Connection, E
 async fn speaks_tls(stream: Box<dyn Stream>) -> Option<()> {
     match Tls::load(&TlsOptions::default()).ok()?.handshake(stream).await {
         Ok(_) | Err(Failure::Rejected(_)) => Some(()),
-        Err(_) => None,
+        Err(Failure::Other(cause) | Failure::Untrusted(cause)) => cause.contains("alert").then_some(()),
     }
 }
 

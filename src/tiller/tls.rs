@@ -4,14 +4,18 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
 use openssl::error::ErrorStack;
+use openssl::nid::Nid;
 use openssl::pkey::PKey;
 use openssl::ssl::{self, SslConnector, SslConnectorBuilder, SslMethod, SslVerifyMode, SslVersion};
 use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::verify::X509VerifyFlags;
-use openssl::x509::{X509, X509VerifyResult};
+use openssl::x509::{X509, X509Ref, X509StoreContextRef, X509VerifyResult};
 use tokio_openssl::SslStream;
 
 use super::Stream;
+
+/// `X509_V_ERR_HOSTNAME_MISMATCH`, which the `openssl` crate does not export.
+const HOSTNAME_MISMATCH: i32 = 62;
 
 /// Helm 2's TLS flags. Having options at all stands for `--tls`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -54,6 +58,10 @@ impl Tls {
             return Err("verifying the server needs a name: set --tls-hostname".into());
         } else if let Some(path) = &options.ca_cert {
             trust_only(&mut builder, certificates(path)?).map_err(|stack| about(path, &stack))?;
+            let hostname = options.hostname.clone();
+            builder.set_verify_callback(SslVerifyMode::PEER, move |valid, check| {
+                valid || matches_by_common_name(check, &hostname)
+            });
         } else {
             trust_system(&mut builder);
         }
@@ -115,6 +123,21 @@ fn trust_only(builder: &mut SslConnectorBuilder, authorities: Vec<X509>) -> Resu
     authorities.into_iter().try_for_each(|authority| store.add_cert(authority))?;
     builder.set_cert_store(store.build());
     Ok(())
+}
+
+/// The guide's certificates name their host only in the common name, at which OpenSSL 4.1 no longer looks. This
+/// forgives a name mismatch, and no other fault, if the certificate has no DNS name and its common name is the host.
+fn matches_by_common_name(check: &mut X509StoreContextRef, hostname: &str) -> bool {
+    let named = |cert: &X509Ref| {
+        let has_dns_name = cert.subject_alt_names().is_some_and(|all| all.iter().any(|one| one.dnsname().is_some()));
+        let mut common_names = cert.subject_name().entries_by_nid(Nid::COMMONNAME);
+        !has_dns_name && common_names.any(|entry| entry.data().as_slice().eq_ignore_ascii_case(hostname.as_bytes()))
+    };
+    let matches = check.error().as_raw() == HOSTNAME_MISMATCH && check.current_cert().is_some_and(named);
+    if matches {
+        check.set_error(X509VerifyResult::OK);
+    }
+    matches
 }
 
 /// A vendored OpenSSL does not know where the system keeps its authorities.
