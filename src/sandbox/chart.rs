@@ -6,6 +6,7 @@ use regex::bytes::Regex;
 
 use super::{Answer, Refusal, VERSION, compat, refuse, values};
 use crate::hapi::chart::{Chart, Config, Template};
+use crate::hapi::release::Release;
 
 /// Tiller's complaint about an empty manifest.
 pub(super) const NO_OBJECTS: &str = "no objects visited";
@@ -23,8 +24,13 @@ pub(super) fn check(chart: &Chart, given: Option<&Config>) -> Answer<()> {
     }
 }
 
+/// Whether Tiller would have stored this revision with an empty manifest.
+pub(super) fn has_no_objects(release: &Release) -> bool {
+    release.manifest.is_empty() && release.chart.as_ref().is_some_and(|chart| !may_emit(chart))
+}
+
 /// False only when no values could make the chart or its subcharts render an object.
-pub(super) fn may_emit(chart: &Chart) -> bool {
+fn may_emit(chart: &Chart) -> bool {
     chart.templates.iter().any(template_may_emit) || chart.dependencies.iter().any(may_emit)
 }
 

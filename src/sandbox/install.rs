@@ -17,7 +17,7 @@ pub(super) fn install(records: &Records, mut request: InstallReleaseRequest) -> 
     }
     if let Some(replaced) = &replaced {
         release.version = next_version(replaced)?;
-    } else if !release.chart.as_ref().is_some_and(chart::may_emit) {
+    } else if chart::has_no_objects(&release) {
         // Only creating objects minds that there are none. Patching, as `reuse_name` does, does not.
         let failure = format!("Release {:?} failed: {}", release.name, chart::NO_OBJECTS);
         conclude(&mut release, Code::Failed, "", &failure);

@@ -25,9 +25,11 @@ pub(super) fn status(records: &Records, name: &str, version: i32) -> Answer<GetR
         ..=0 => Refusal(format!("getting deployed release {name:?}: {cause}")),
         _ => Refusal(format!("getting release '{name}' (v{version}): {cause}")),
     })?;
-    let Some(chart) = &release.chart else { return refuse("release chart is missing") };
+    if release.chart.is_none() {
+        return refuse("release chart is missing");
+    }
     let looks_up_objects = !matches!(revision::status(&release), Code::Deleted | Code::Failed);
-    if looks_up_objects && release.manifest.is_empty() && !chart::may_emit(chart) {
+    if looks_up_objects && chart::has_no_objects(&release) {
         return refuse(chart::NO_OBJECTS);
     }
     Ok(GetReleaseStatusResponse { name: release.name, info: release.info, namespace: release.namespace })

@@ -2,7 +2,7 @@
 
 use super::revision::{self, conclude, now, status, validate_name};
 use super::store::Records;
-use super::{Answer, refuse};
+use super::{Answer, chart, refuse};
 use crate::hapi::release::Release;
 use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::UninstallReleaseRequest;
@@ -18,5 +18,9 @@ pub(super) fn uninstall(records: &Records, request: UninstallReleaseRequest) -> 
         return refuse(format!("the release named {:?} is already deleted", request.name));
     }
     if request.purge { records.purge(&request.name) } else { records.put(&release) }?;
+    if !request.purge && chart::has_no_objects(&release) {
+        let cause = format!("release {:?}: object \"\" not found, skipping delete", request.name);
+        return refuse(format!("deletion completed with 1 error(s): {cause}"));
+    }
     Ok(release)
 }

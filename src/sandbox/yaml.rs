@@ -32,7 +32,10 @@ pub(super) fn read(text: &str) -> Answer<Table> {
         Some(Value::Number(_)) => "number",
         Some(Value::Bool(_)) => "bool",
     };
-    refuse(format!("error unmarshaling JSON: json: cannot unmarshal {kind} into Go value of type chartutil.Values"))
+    refuse(format!(
+        "error unmarshaling JSON: while decoding JSON: \
+         json: cannot unmarshal {kind} into Go value of type chartutil.Values"
+    ))
 }
 
 struct Reader<'a> {

@@ -132,6 +132,9 @@ async fn a_chart_that_can_emit_nothing_fails_its_first_install() {
     assert_eq!(bench.records().await, ["a.v1 FAILED"]);
     bench.client.install(InstallReleaseRequest { reuse_name: true, ..request }).await.unwrap();
     assert_says(bench.client.status("a", 0).await.unwrap_err(), "no objects visited");
+    let uninstall = UninstallReleaseRequest { name: "a".into(), ..Default::default() };
+    assert_says(bench.client.uninstall(uninstall).await.unwrap_err(), "deletion completed with 1 error(s)");
+    assert_eq!(bench.records().await, ["a.v2 DELETED", "a.v1 SUPERSEDED"]);
 
     let umbrella = Chart { dependencies: vec![chart()], ..library };
     let release = bench.client.install(InstallReleaseRequest { chart: Some(umbrella), ..install("b") }).await.unwrap();
