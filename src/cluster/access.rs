@@ -1,0 +1,121 @@
+//! Choosing credentials, and the first contact.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fmt};
+
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+use super::error::describe;
+use super::request::within;
+use super::{Cluster, ClusterError};
+
+const FIRST_CONTACT: Duration = Duration::from_secs(20);
+
+/// Where to find the cluster and how to sign in.
+#[derive(Clone, Default)]
+pub struct AccessOptions {
+    /// The kubeconfig to read. Without it: `KUBECONFIG`, the pod's service account, then `~/.kube/config`.
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use in place of its current one.
+    pub context: Option<String>,
+    /// A token that replaces all other credentials.
+    pub bearer_token: Option<String>,
+}
+
+impl fmt::Debug for AccessOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AccessOptions")
+            .field("kubeconfig", &self.kubeconfig)
+            .field("context", &self.context)
+            .field("bearer_token", &self.bearer_token.as_ref().map(|_| "(hidden)"))
+            .finish()
+    }
+}
+
+impl Cluster {
+    /// Loads credentials and checks that the API server answers. No address is ever assumed.
+    pub async fn connect(options: &AccessOptions) -> Result<Self, ClusterError> {
+        let options = options.clone();
+        // Reading files and running a credential plugin both block.
+        let cluster = tokio::task::spawn_blocking(move || Self::configure(&options))
+            .await
+            .map_err(|error| ClusterError::Access(error.to_string()))??;
+        let action = format!("reach Kubernetes at {}", cluster.server);
+        let version = within(FIRST_CONTACT, &action, cluster.client.apiserver_version()).await?;
+        tracing::debug!("Kubernetes {} answers at {}", version.git_version, cluster.server);
+        Ok(cluster)
+    }
+
+    fn configure(options: &AccessOptions) -> Result<Self, ClusterError> {
+        let (mut config, inside) = load(options).map_err(ClusterError::Access)?;
+        if let Some(token) = &options.bearer_token {
+            // A client certificate left in place would outrank the token.
+            config.auth_info = AuthInfo { token: Some(token.trim().into()), ..AuthInfo::default() };
+        }
+        let url = &config.cluster_url;
+        let server = match (url.host(), url.port()) {
+            (Some(host), Some(port)) => format!("{host}:{port}"),
+            (Some(host), None) => host.into(),
+            (None, _) => return Err(ClusterError::Access("the kubeconfig's server has no host".into())),
+        };
+        let client = Client::try_from(config).map_err(|error| ClusterError::Access(describe(&error)))?;
+        Ok(Self { client, server, inside, discovered: Default::default() })
+    }
+}
+
+/// The configuration, and whether it is that of the pod in which this process runs.
+fn load(options: &AccessOptions) -> Result<(Config, bool), String> {
+    let mut files: Vec<PathBuf> = match &options.kubeconfig {
+        Some(file) => vec![file.clone()],
+        None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
+    };
+    if options.kubeconfig.is_none() {
+        files.retain(|file| !file.as_os_str().is_empty());
+    }
+    if files.is_empty() {
+        let mut account = "this is not a pod".to_string();
+        if options.context.is_some() {
+            account = "a context needs a kubeconfig".into();
+        } else if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+            match Config::incluster() {
+                Ok(config) => return Ok((config, true)),
+                Err(error) => account = format!("the pod's service account is unusable ({error})"),
+            }
+        }
+        let default = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
+        files.push(default.ok_or(format!("KUBECONFIG is not set, ~/.kube/config does not exist, and {account}"))?);
+    }
+    Ok((read(&files, options.context.as_deref())?, false))
+}
+
+fn read(files: &[PathBuf], context: Option<&str>) -> Result<Config, String> {
+    // As kubectl does, pass over the missing files of a list, unless that leaves none.
+    let any_exists = files.iter().any(|file| file.exists());
+    let mut merged = Kubeconfig::default();
+    for file in files.iter().filter(|file| file.exists() || !any_exists) {
+        merged = Kubeconfig::read_from(file).and_then(|next| merged.merge(next)).map_err(|e| explain(file, &e))?;
+    }
+    let choice = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
+    let loading = Config::from_custom_kubeconfig(merged, &choice);
+    tokio::runtime::Handle::current().block_on(loading).map_err(|error| {
+        let names = env::join_paths(files).unwrap_or_default();
+        explain(Path::new(&names), &error)
+    })
+}
+
+fn explain(file: &Path, error: &KubeconfigError) -> String {
+    let problem = match error {
+        // The parser's own message quotes the file, and the file holds credentials.
+        KubeconfigError::Parse(error) => match error.location() {
+            Some(place) => format!("line {} is not valid in a kubeconfig", place.line()),
+            None => "this is not a valid kubeconfig".into(),
+        },
+        KubeconfigError::ReadConfig(error, _) => error.to_string(),
+        KubeconfigError::LoadContext(name) => format!("there is no context {name:?}"),
+        KubeconfigError::CurrentContextNotSet => "there is no current context".into(),
+        error => error.to_string(),
+    };
+    format!("{}: {problem}", file.display())
+}

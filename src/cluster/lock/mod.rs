@@ -1,0 +1,176 @@
+//! Armada's lock, with a holder and a short lease added.
+
+mod hold;
+mod record;
+mod store;
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{Cluster, ClusterError, Refusal};
+use hold::Keeper;
+pub use hold::Lock;
+use record::Claim;
+pub use record::{Holder, LockInfo};
+use store::Store;
+
+/// Times are stored in whole seconds, so a shorter lease would mean nothing.
+const SHORTEST_LEASE: Duration = Duration::from_secs(3);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// How long a new CustomResourceDefinition may take to be served, even when there is no time to wait for a holder.
+const SETUP_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Armada's `lock_*` settings, and the lease.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LockOptions {
+    /// How long to wait for another holder.
+    pub acquire_timeout: Duration,
+    /// The pause between attempts.
+    pub acquire_delay: Duration,
+    /// The longest pause between renewals. The lease usually asks for a shorter one.
+    pub update_interval: Duration,
+    /// How long a lock held by Armada lasts without renewal.
+    pub expiration: Duration,
+    /// How long our own lock lasts without renewal; at most `expiration`.
+    pub lease: Duration,
+}
+
+impl Default for LockOptions {
+    fn default() -> Self {
+        Self {
+            acquire_timeout: Duration::from_secs(60),
+            acquire_delay: Duration::from_secs(5),
+            update_interval: Duration::from_secs(60),
+            expiration: Duration::from_secs(600),
+            // As long as it can be, to outlast an API server's restart, while a dead run's lock still goes within
+            // the default `acquire_timeout`.
+            lease: Duration::from_secs(50),
+        }
+    }
+}
+
+impl Cluster {
+    /// Takes the lock for `command`, calling `on_wait` once for each holder that it has to wait for.
+    pub async fn lock(
+        &self,
+        options: &LockOptions,
+        command: &str,
+        on_wait: impl Fn(&LockInfo),
+    ) -> Result<Lock, ClusterError> {
+        let store = Store::new(self, options.expiration);
+        let claim = Claim::new(command, options.lease.min(options.expiration).max(SHORTEST_LEASE));
+        let started = Instant::now();
+        let mut rival = Rival::default();
+        loop {
+            let written = Instant::now();
+            let attempt = attempt(&store, &claim, &mut rival, options.expiration).await;
+            let left = options.acquire_timeout.saturating_sub(started.elapsed());
+            let pause = match attempt {
+                Ok(Attempt::Taken(held)) => {
+                    let interval = options.update_interval.min(claim.lease() / 15).max(SHORTEST_PAUSE);
+                    return Ok(Keeper { store, claim, held, written, interval }.start());
+                }
+                Ok(Attempt::Freed) => Duration::ZERO,
+                Ok(Attempt::Held { lock, free_in }) => {
+                    // An expired lock is worth the short time that it takes to be sure of it.
+                    let overtime = if lock.expired { probation(&lock) * 2 } else { Duration::ZERO };
+                    let left = options.acquire_timeout.saturating_add(overtime).saturating_sub(started.elapsed());
+                    if left.is_zero() {
+                        return Err(ClusterError::Locked(Box::new(lock)));
+                    }
+                    if rival.announced != lock.uid {
+                        rival.announced = lock.uid.clone();
+                        on_wait(&lock);
+                    }
+                    options.acquire_delay.min(free_in).min(left)
+                }
+                Err(error) => {
+                    // While the server is away the holder cannot renew, so its silence proves nothing.
+                    rival.unchanged = None;
+                    match error.refusal() {
+                        Refusal::NotServed if !left.is_zero() || started.elapsed() < SETUP_PATIENCE => {
+                            store.define().await?;
+                            SHORTEST_PAUSE
+                        }
+                        Refusal::Unavailable if !left.is_zero() => Duration::from_secs(1).min(left),
+                        _ => return Err(error),
+                    }
+                }
+            };
+            sleep(pause.max(SHORTEST_PAUSE)).await;
+        }
+    }
+
+    /// The lock, if anyone holds it. `options` says when one held by Armada counts as expired.
+    pub async fn read_lock(&self, options: &LockOptions) -> Result<Option<LockInfo>, ClusterError> {
+        match Store::new(self, options.expiration).read().await {
+            Err(error) if error.refusal() == Refusal::NotServed => Ok(None),
+            answer => answer,
+        }
+    }
+
+    /// Deletes the lock that was read. Returns `false`, deleting nothing, if it has since been freed or taken anew.
+    pub async fn break_lock(&self, lock: &LockInfo) -> Result<bool, ClusterError> {
+        Store::new(self, Duration::ZERO).delete(lock, true).await
+    }
+}
+
+enum Attempt {
+    Taken(LockInfo),
+    Freed,
+    Held { lock: LockInfo, free_in: Duration },
+}
+
+/// What has been seen of another run's lock.
+#[derive(Default)]
+struct Rival {
+    announced: Option<String>,
+    /// Its resource version, and since when it has had it.
+    unchanged: Option<(Option<String>, Instant)>,
+}
+
+async fn attempt(
+    store: &Store,
+    claim: &Claim,
+    rival: &mut Rival,
+    expiration: Duration,
+) -> Result<Attempt, ClusterError> {
+    match store.create(claim).await {
+        Err(error) if error.refusal() == Refusal::Conflict => {}
+        created => return created.map(Attempt::Taken),
+    }
+    let Some(lock) = store.read().await? else { return Ok(Attempt::Freed) };
+    if lock.is_held_by(claim) {
+        // An earlier attempt worked, but its answer was lost.
+        store.renew(&lock, claim).await?;
+        return Ok(Attempt::Taken(lock));
+    }
+    let since = rival.unchanged.take().filter(|(version, _)| *version == lock.version).map(|(_, since)| since);
+    let since = since.unwrap_or_else(Instant::now);
+    rival.unchanged = Some((lock.version.clone(), since));
+    let free_in = free_in(&lock, since.elapsed(), expiration);
+    if !free_in.is_zero() {
+        return Ok(Attempt::Held { lock, free_in });
+    }
+    if store.delete(&lock, false).await? {
+        tracing::warn!("removed an abandoned lock: it was {lock}");
+    }
+    Ok(Attempt::Freed)
+}
+
+/// Three renewals of a living holder.
+fn probation(lock: &LockInfo) -> Duration {
+    if lock.holder.is_some() { Duration::from_secs(lock.lease_seconds) / 5 } else { Duration::ZERO }
+}
+
+/// How long until a lock may be taken, given for how long it has been seen not to change.
+///
+/// Clocks can differ by more than a short lease, so its stated time alone never condemns a lock of ours: it must also
+/// be seen to miss renewals. One that stays silent for its whole lease is dead whatever time it states.
+fn free_in(lock: &LockInfo, silent: Duration, expiration: Duration) -> Duration {
+    let lease = Duration::from_secs(lock.lease_seconds);
+    let by_armadas_rule = expiration.max(lease).saturating_sub(lock.age);
+    let by_clock = lease.saturating_sub(lock.age).max(probation(lock).saturating_sub(silent));
+    by_armadas_rule.min(by_clock).min(lease.saturating_sub(silent))
+}

@@ -1,0 +1,197 @@
+//! The lock object: what is written to it, and what can be read from it.
+
+use std::time::Duration;
+use std::{env, fmt, fs, process};
+
+use jiff::Timestamp;
+use kube::api::DynamicObject;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
+
+/// The format of `data.windlass`. A lock in any other is treated as Armada's, which is the cautious reading.
+const FORMAT: u32 = 1;
+
+/// The Windlass run that holds a lock.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    /// Tells this run from all others.
+    pub id: String,
+    /// The machine or pod.
+    pub host: String,
+    /// The process.
+    pub pid: u32,
+    /// What it is doing, such as `apply`.
+    pub command: String,
+}
+
+/// What Windlass adds to Armada's lock, under `data.windlass`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Claim {
+    version: u32,
+    pub(super) holder: Holder,
+    lease_seconds: u64,
+}
+
+impl Claim {
+    pub(super) fn new(command: &str, lease: Duration) -> Self {
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| env::var("HOSTNAME").ok());
+        let host = host.map_or_else(|| "an unknown host".into(), |host| host.trim().to_string());
+        let id = format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), Timestamp::now()));
+        let holder = Holder { id, host, pid: process::id(), command: command.into() };
+        Self { version: FORMAT, holder, lease_seconds: lease.as_secs() }
+    }
+
+    pub(super) fn lease(&self) -> Duration {
+        Duration::from_secs(self.lease_seconds)
+    }
+
+    /// The lock's fields beside its metadata.
+    pub(super) fn body(&self, now: Timestamp) -> Value {
+        json!({"data": {"lastUpdated": stamp(now), "windlass": self}})
+    }
+}
+
+/// Armada crashes on a time in any other form.
+fn stamp(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+fn serialize_time<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&stamp(*time))
+}
+
+/// A lock as it was when read.
+#[derive(Clone, Debug, Serialize)]
+pub struct LockInfo {
+    /// `armada` or `windlass`.
+    pub tool: &'static str,
+    /// Who holds it. Armada does not say.
+    pub holder: Option<Holder>,
+    /// When it was taken.
+    #[serde(serialize_with = "serialize_time")]
+    pub since: Timestamp,
+    /// When it was last renewed, by the holder's clock.
+    #[serde(serialize_with = "serialize_time")]
+    pub renewed: Timestamp,
+    /// How long it lasts without renewal.
+    pub lease_seconds: u64,
+    /// Whether that time has passed, by this machine's clock.
+    pub expired: bool,
+    #[serde(skip)]
+    pub(super) age: Duration,
+    #[serde(skip)]
+    pub(super) uid: Option<String>,
+    #[serde(skip)]
+    pub(super) version: Option<String>,
+}
+
+impl LockInfo {
+    /// `expiration` applies to a lock that states no lease of its own.
+    pub(super) fn read(object: &DynamicObject, expiration: Duration, now: Timestamp) -> Self {
+        let data = &object.data["data"];
+        let claim = Claim::deserialize(&data["windlass"]).ok().filter(|claim| claim.version == FORMAT);
+        let since = object.metadata.creation_timestamp.as_ref().map_or(now, |time| time.0);
+        let renewed = data["lastUpdated"].as_str().and_then(|time| time.parse().ok()).unwrap_or(since);
+        let age = Duration::try_from(now.duration_since(renewed)).unwrap_or_default();
+        let lease = claim.as_ref().map_or(expiration, Claim::lease);
+        Self {
+            tool: if data["windlass"].is_null() { "armada" } else { "windlass" },
+            holder: claim.map(|claim| claim.holder),
+            since,
+            renewed,
+            lease_seconds: lease.as_secs(),
+            expired: age > lease,
+            age,
+            uid: object.metadata.uid.clone(),
+            version: object.metadata.resource_version.clone(),
+        }
+    }
+
+    pub(super) fn is_held_by(&self, claim: &Claim) -> bool {
+        self.holder.as_ref() == Some(&claim.holder)
+    }
+}
+
+/// Completes the sentence "the lock is ...".
+impl fmt::Display for LockInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.holder {
+            Some(Holder { host, pid, command, .. }) => {
+                write!(f, "held by `windlass {}` (process {pid} on {})", command.escape_debug(), host.escape_debug())?
+            }
+            None if self.tool == "armada" => f.write_str("held by Armada")?,
+            None => f.write_str("held by another version of Windlass")?,
+        }
+        write!(f, " since {}, last renewed {}", stamp(self.since), stamp(self.renewed))?;
+        if self.expired { f.write_str(", and has expired") } else { Ok(()) }
+    }
+}
+
+/// Armada's definition of the lock's kind, in the API version that every supported Kubernetes serves.
+pub(super) fn definition() -> Value {
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "locks.armada.process"},
+        "spec": {
+            "group": "armada.process",
+            "scope": "Namespaced",
+            "names": {"plural": "locks", "singular": "lock", "kind": "Resource"},
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }],
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXPIRATION: Duration = Duration::from_secs(600);
+
+    fn read(object: &Value, now: &str) -> LockInfo {
+        LockInfo::read(&DynamicObject::deserialize(object).unwrap(), EXPIRATION, now.parse().unwrap())
+    }
+
+    fn ours() -> Value {
+        let mut lock = Claim::new("apply", Duration::from_secs(50)).body("2030-01-01T00:00:00.75Z".parse().unwrap());
+        lock["metadata"] = json!({"creationTimestamp": "2029-12-31T23:00:00Z"});
+        lock
+    }
+
+    #[test]
+    fn armadas_lock_keeps_armadas_expiry() {
+        let lock = json!({"metadata": {}, "data": {"lastUpdated": "2030-01-01T00:00:00Z"}});
+        let info = read(&lock, "2030-01-01T00:09:59Z");
+        assert!(!info.expired && info.to_string().starts_with("held by Armada"));
+        assert!(read(&lock, "2030-01-01T00:10:01Z").expired);
+        assert!(!read(&lock, "2029-01-01T00:00:00Z").expired);
+    }
+
+    #[test]
+    fn our_lock_is_readable_by_armada_and_expires_with_its_lease() {
+        assert_eq!(ours()["data"]["lastUpdated"], "2030-01-01T00:00:00Z");
+        assert!(!read(&ours(), "2030-01-01T00:00:49Z").expired);
+        let info = read(&ours(), "2030-01-01T00:00:51Z");
+        assert!(
+            info.to_string()
+                .ends_with("since 2029-12-31T23:00:00Z, last renewed 2030-01-01T00:00:00Z, and has expired")
+        );
+        assert_eq!(json!(info)["holder"]["command"], "apply");
+    }
+
+    #[test]
+    fn a_lock_that_cannot_be_understood_gets_the_long_expiry() {
+        let mut lock = ours();
+        lock["data"]["windlass"]["version"] = json!(2);
+        assert!(!read(&lock, "2030-01-01T00:05:00Z").expired);
+        lock["data"] = json!("nonsense");
+        assert!(!read(&lock, "2029-12-31T23:05:00Z").expired);
+        assert!(read(&lock, "2029-12-31T23:15:00Z").expired);
+    }
+}

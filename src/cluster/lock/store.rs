@@ -1,0 +1,83 @@
+//! Single requests about the lock object.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::Api;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams, Preconditions};
+
+use super::record::{Claim, LockInfo, definition};
+use crate::cluster::request::within;
+use crate::cluster::{Cluster, ClusterError, Refusal};
+
+const NAMESPACE: &str = "kube-system";
+const NAME: &str = "locks.armada.process.lock";
+/// Short, so that a request that hangs leaves time for others within the lease.
+const LIMIT: Duration = Duration::from_secs(10);
+
+pub(super) struct Store {
+    cluster: Cluster,
+    resource: ApiResource,
+    api: Api<DynamicObject>,
+    expiration: Duration,
+}
+
+impl Store {
+    pub(super) fn new(cluster: &Cluster, expiration: Duration) -> Self {
+        let kind = GroupVersionKind::gvk("armada.process", "v1", "Resource");
+        let resource = ApiResource::from_gvk_with_plural(&kind, "locks");
+        let api = Api::namespaced_with(cluster.client(), NAMESPACE, &resource);
+        Self { cluster: cluster.clone(), resource, api, expiration }
+    }
+
+    fn info(&self, object: &DynamicObject) -> LockInfo {
+        LockInfo::read(object, self.expiration, Timestamp::now())
+    }
+
+    fn object(&self, claim: &Claim) -> DynamicObject {
+        DynamicObject::new(NAME, &self.resource).within(NAMESPACE).data(claim.body(Timestamp::now()))
+    }
+
+    pub(super) async fn read(&self) -> Result<Option<LockInfo>, ClusterError> {
+        match within(LIMIT, "read the lock", self.api.get(NAME)).await {
+            Err(error) if error.refusal() == Refusal::NotFound => Ok(None),
+            found => Ok(Some(self.info(&found?))),
+        }
+    }
+
+    pub(super) async fn create(&self, claim: &Claim) -> Result<LockInfo, ClusterError> {
+        Ok(self
+            .info(&within(LIMIT, "take the lock", self.api.create(&PostParams::default(), &self.object(claim))).await?))
+    }
+
+    /// Fails if the lock has changed since `current` was read.
+    pub(super) async fn renew(&self, current: &LockInfo, claim: &Claim) -> Result<(), ClusterError> {
+        let mut object = self.object(claim);
+        object.metadata.uid = current.uid.clone();
+        object.metadata.resource_version = current.version.clone();
+        within(LIMIT, "renew the lock", self.api.replace(NAME, &PostParams::default(), &object)).await.map(drop)
+    }
+
+    /// Deletes this very lock, and says whether it was still there. A successor is left alone.
+    pub(super) async fn delete(&self, lock: &LockInfo, even_if_renewed: bool) -> Result<bool, ClusterError> {
+        let resource_version = lock.version.clone().filter(|_| !even_if_renewed);
+        let params = DeleteParams::default().preconditions(Preconditions { uid: lock.uid.clone(), resource_version });
+        match within(LIMIT, "delete the lock", self.api.delete(NAME, &params)).await {
+            Err(error) if matches!(error.refusal(), Refusal::NotFound | Refusal::Conflict) => Ok(false),
+            answer => answer.map(|_| true),
+        }
+    }
+
+    /// Creates the CustomResourceDefinition, unless it exists.
+    pub(super) async fn define(&self) -> Result<(), ClusterError> {
+        let creation = async {
+            let request = kube::core::Request::new("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+                .create(&PostParams::default(), definition().to_string().into_bytes());
+            self.cluster.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+        };
+        match within(LIMIT, "create the CustomResourceDefinition locks.armada.process", creation).await {
+            Err(error) if error.refusal() == Refusal::Conflict => Ok(()),
+            answer => answer.map(drop),
+        }
+    }
+}

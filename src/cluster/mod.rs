@@ -1,0 +1,48 @@
+//! Kubernetes access: credentials, discovery, the way to Tiller, the lock and deletions.
+
+mod access;
+mod delete;
+mod discovery;
+mod error;
+mod lock;
+mod request;
+mod selector;
+mod tiller;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use access::AccessOptions;
+pub(crate) use delete::is_test_pod;
+pub(crate) use discovery::check_namespace;
+pub use error::{ClusterError, Refusal};
+pub use lock::{Holder, Lock, LockInfo, LockOptions};
+pub(crate) use request::{once, retrying};
+pub(crate) use selector::{matches, selector};
+
+/// A connection to one Kubernetes cluster. Clones share it.
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    server: String,
+    /// Whether this process runs in a pod of the cluster, and so has a route to other pods.
+    inside: bool,
+    discovered: Arc<discovery::Cache>,
+}
+
+impl Cluster {
+    /// The API server's host and port.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub(crate) fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").field("server", &self.server).finish_non_exhaustive()
+    }
+}

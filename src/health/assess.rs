@@ -1,0 +1,154 @@
+//! All that can be said about one workload. Waits and `status` both draw on it, so their messages agree.
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::ObjectMeta;
+
+use super::job;
+use super::pod::{self, Crash, Trouble};
+use super::rollout::Rollout;
+use super::view::{View, is_owned_by, name};
+use crate::manifest::{SuccessCodes, WaitKind};
+
+/// Whether a wait for a workload is over.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Ready,
+    Unready(String),
+    /// It will not become ready by itself.
+    Failed(String),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Assessment {
+    pub(super) kind: WaitKind,
+    pub(super) name: String,
+    pub(super) standing: Standing,
+    /// From the workload's conditions, its pods and their events.
+    pub(super) messages: Vec<String>,
+    pub(super) has_errors: bool,
+    /// A pod of the current spec is in a crash loop or has a bad image.
+    pub(super) is_stuck: bool,
+    pub(super) restarts: i64,
+    pub(super) crashes: Vec<Crash>,
+}
+
+impl Assessment {
+    fn new(kind: WaitKind, object: &ObjectMeta, standing: Standing) -> Self {
+        Self {
+            kind,
+            name: name(object).into(),
+            has_errors: matches!(standing, Standing::Failed(_)),
+            standing,
+            messages: Vec::new(),
+            is_stuck: false,
+            restarts: 0,
+            crashes: Vec::new(),
+        }
+    }
+
+    /// A pod judged by itself. `is_current` is false if a controller is about to replace it.
+    pub(super) fn of_pod(pod: &Pod, is_current: bool, view: &View, codes: &SuccessCodes) -> Self {
+        let troubles = if pod::has_succeeded(pod, None, codes) { Vec::new() } else { pod::troubles(pod) };
+        let reasons = troubles.iter().map(|trouble| trouble.text.as_str()).collect::<Vec<_>>().join("; ");
+        let is_alone = pod.metadata.owner_references.as_ref().is_none_or(Vec::is_empty);
+        let standing = match troubles.is_empty() {
+            true => Standing::Ready,
+            false if pod::phase(pod) == "Failed" && is_alone => Standing::Failed(reasons),
+            false => Standing::Unready(reasons),
+        };
+        let mut this = Self::new(WaitKind::Pod, &pod.metadata, standing);
+        this.note(pod, troubles, is_current);
+        this.add_warnings(&pod.metadata, view);
+        this
+    }
+
+    pub(super) fn of_job(job: &Job, view: &View, codes: &SuccessCodes) -> Self {
+        let pods = job_pods(job, view);
+        let mut this = Self::new(WaitKind::Job, &job.metadata, job::standing(job, &pods, codes));
+        if this.standing == Standing::Ready {
+            this.restarts = pods.iter().map(|pod| pod::restarts(pod)).max().unwrap_or(0);
+            return this;
+        }
+        let unfinished = pods.into_iter().filter(|pod| !pod::has_succeeded(pod, job.metadata.labels.as_ref(), codes));
+        this.add_pods(unfinished.collect(), view, |_| true);
+        this.add_warnings(&job.metadata, view);
+        // A Job is expected to need a few attempts. One whose pods are never restarted loops by getting new ones.
+        let is_failed = matches!(this.standing, Standing::Failed(_));
+        this.is_stuck |= this.crashes.len() >= 2 && job::failures(job) >= 2;
+        this.has_errors = is_failed || this.has_errors && job::failures(job).max(this.restarts) >= 3;
+        this
+    }
+
+    /// A controller, without a word about its pods.
+    pub(super) fn of_controller(rollout: &Rollout, standing: Standing, view: &View) -> Self {
+        let mut this = Self::new(rollout.kind(), rollout.meta, standing);
+        this.messages.extend(rollout.complaints());
+        this.has_errors |= !this.messages.is_empty();
+        this.add_warnings(rollout.meta, view);
+        this
+    }
+
+    /// A controller and its pods.
+    pub(super) fn of_rollout(rollout: &Rollout, standing: Standing, view: &View) -> Self {
+        let mut this = Self::of_controller(rollout, standing, view);
+        let mut pods = rollout.pods(view);
+        pods.retain(|pod| !pod::is_remnant(pod));
+        this.add_pods(pods, view, |pod| rollout.is_current(pod, view));
+        this
+    }
+
+    fn add_pods(&mut self, mut pods: Vec<&Pod>, view: &View, is_current: impl Fn(&Pod) -> bool) {
+        // Newest first: when the list is cut short, those matter most.
+        pods.sort_by(|a, b| b.metadata.creation_timestamp.cmp(&a.metadata.creation_timestamp));
+        for pod in pods {
+            let troubles = pod::troubles(pod);
+            let is_troubled = !troubles.is_empty();
+            if is_troubled {
+                let texts = troubles.iter().map(|trouble| trouble.text.clone()).chain(view.warnings(&pod.metadata));
+                self.messages.extend(texts.map(|text| format!("pod {}: {text}", name(&pod.metadata))));
+            }
+            self.note(pod, troubles, is_troubled && is_current(pod));
+        }
+    }
+
+    fn note(&mut self, pod: &Pod, troubles: Vec<Trouble>, is_current: bool) {
+        self.restarts = self.restarts.max(pod::restarts(pod));
+        for trouble in troubles {
+            self.has_errors |= trouble.is_error;
+            self.is_stuck |= trouble.is_stuck && is_current;
+            self.crashes.extend(trouble.crash);
+        }
+    }
+
+    /// Events outlive their causes, so they are shown only for what is not ready.
+    fn add_warnings(&mut self, object: &ObjectMeta, view: &View) {
+        if self.standing != Standing::Ready {
+            self.messages.extend(view.warnings(object));
+        }
+    }
+
+    /// `KIND NAME: REASON`.
+    pub(super) fn headline(&self) -> String {
+        let reason = match &self.standing {
+            Standing::Ready => "ready",
+            Standing::Unready(reason) | Standing::Failed(reason) => reason,
+        };
+        format!("{} {}: {reason}", kind_name(self.kind).to_lowercase(), self.name)
+    }
+}
+
+pub(super) fn job_pods<'v>(job: &Job, view: &'v View) -> Vec<&'v Pod> {
+    view.pods.iter().map(AsRef::as_ref).filter(|pod: &&Pod| is_owned_by(&pod.metadata, &job.metadata)).collect()
+}
+
+/// The kind as a manifest spells it.
+pub(super) fn kind_name(kind: WaitKind) -> &'static str {
+    match kind {
+        WaitKind::Job => "Job",
+        WaitKind::DaemonSet => "DaemonSet",
+        WaitKind::StatefulSet => "StatefulSet",
+        WaitKind::Deployment => "Deployment",
+        WaitKind::Pod => "Pod",
+    }
+}

@@ -1,0 +1,23 @@
+//! Whether a chart's workloads are ready, and if not, why.
+//!
+//! `feed` and `source` read the cluster into a `View`. `pod`, `job` and `rollout` are pure functions of it, which
+//! `assess` gathers for one workload and `judge` for one wait item. `wait` and `status` are the two consumers.
+
+mod assess;
+mod failure;
+mod feed;
+mod job;
+mod judge;
+mod pod;
+mod rollout;
+mod source;
+mod status;
+#[cfg(test)]
+mod tests;
+mod view;
+mod wait;
+
+pub use failure::WaitError;
+pub use source::Watcher;
+pub use status::{State, WorkloadStatus};
+pub use wait::{WaitRequest, WaitUpdate};

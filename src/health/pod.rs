@@ -1,0 +1,152 @@
+//! What a pod's status says.
+
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+
+use super::view::{explained, has_owner, name};
+use crate::manifest::{Labels, SuccessCodes};
+
+/// The kinds that keep a number of pods running, and replace one that fails.
+pub(super) const KEEPERS: [&str; 3] = ["ReplicaSet", "DaemonSet", "StatefulSet"];
+const BAD_IMAGE: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+
+/// One reason why a pod is not ready.
+#[derive(Default)]
+pub(super) struct Trouble {
+    pub(super) text: String,
+    /// Something has gone wrong, as opposed to taking its time.
+    pub(super) is_error: bool,
+    /// A crash loop or a bad image.
+    pub(super) is_stuck: bool,
+    pub(super) crash: Option<Crash>,
+}
+
+/// A container whose log may say why it ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Crash {
+    pub(super) pod: String,
+    pub(super) container: String,
+    /// Whether the run that ended is the one before the current one.
+    pub(super) previous: bool,
+}
+
+pub(super) fn phase(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending")
+}
+
+fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
+}
+
+fn containers(pod: &Pod) -> &[ContainerStatus] {
+    pod.status.as_ref().and_then(|status| status.container_statuses.as_deref()).unwrap_or_default()
+}
+
+fn init_containers(pod: &Pod) -> &[ContainerStatus] {
+    pod.status.as_ref().and_then(|status| status.init_container_statuses.as_deref()).unwrap_or_default()
+}
+
+pub(super) fn is_ready(pod: &Pod) -> bool {
+    phase(pod) == "Running" && condition(pod, "Ready").is_some_and(|ready| ready.status == "True")
+}
+
+fn is_evicted(pod: &Pod) -> bool {
+    phase(pod) == "Failed" && pod.status.as_ref().is_some_and(|status| status.reason.as_deref() == Some("Evicted"))
+}
+
+/// Whether a pod is only a remnant: on its way out, evicted, or ended under a controller that replaces it.
+pub(super) fn is_remnant(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+        || is_evicted(pod)
+        || matches!(phase(pod), "Failed" | "Succeeded") && has_owner(&pod.metadata, &KEEPERS)
+}
+
+/// The highest count of any one container.
+pub(super) fn restarts(pod: &Pod) -> i64 {
+    init_containers(pod).iter().chain(containers(pod)).map(|status| status.restart_count.into()).max().unwrap_or(0)
+}
+
+/// The container's latest run that ended, and whether another has been started or scheduled since.
+fn last_exit(container: &ContainerStatus) -> Option<(&ContainerStateTerminated, bool)> {
+    let current = container.state.as_ref().and_then(|state| state.terminated.as_ref());
+    let previous = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
+    current.map(|exit| (exit, false)).or(previous.map(|exit| (exit, true)))
+}
+
+/// Whether the pod has done its work: every container has ended, at least once, with an accepted code.
+///
+/// The rules for codes see the pod's labels laid over `inherited`.
+pub(super) fn has_succeeded(pod: &Pod, inherited: Option<&Labels>, codes: &SuccessCodes) -> bool {
+    if phase(pod) == "Succeeded" {
+        return true;
+    }
+    let policy = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref());
+    if !matches!(policy, Some("Never" | "OnFailure")) || is_evicted(pod) {
+        return false;
+    }
+    let mut labels = inherited.cloned().unwrap_or_default();
+    labels.extend(pod.metadata.labels.clone().unwrap_or_default());
+    let exits: Option<Vec<_>> = containers(pod).iter().map(|status| Some(last_exit(status)?.0.exit_code)).collect();
+    // A pod can fail with nothing but zeros, as when it is stopped at its deadline. No list of codes excuses that.
+    exits.is_some_and(|exits| {
+        exits.iter().any(|&code| code != 0) && exits.iter().all(|&code| codes.accepts(&labels, code.into()))
+    })
+}
+
+/// Why a pod is neither ready nor done. Never empty for such a pod.
+pub(super) fn troubles(pod: &Pod) -> Vec<Trouble> {
+    if is_ready(pod) || phase(pod) == "Succeeded" {
+        return Vec::new();
+    }
+    let passing = |text: String| Trouble { text, ..Trouble::default() };
+    let mut found = Vec::new();
+    if let Some(scheduled) = condition(pod, "PodScheduled").filter(|scheduled| scheduled.status != "True") {
+        let why = explained(scheduled.reason.as_deref(), scheduled.message.as_deref());
+        found.push(passing(format!("not scheduled to a node: {why}")));
+    }
+    if let Some(status) = pod.status.as_ref().filter(|status| status.reason.is_some()) {
+        let text = explained(status.reason.as_deref(), status.message.as_deref());
+        found.push(Trouble { is_error: phase(pod) == "Failed", ..passing(text) });
+    }
+    found.extend(init_containers(pod).iter().filter_map(|status| container_trouble(pod, status, true)));
+    found.extend(containers(pod).iter().filter_map(|status| container_trouble(pod, status, false)));
+    if found.is_empty() {
+        let why = condition(pod, "Ready").map(|ready| explained(ready.reason.as_deref(), ready.message.as_deref()));
+        found.push(passing(why.filter(|why| !why.is_empty()).unwrap_or_else(|| format!("in phase {}", phase(pod)))));
+    }
+    found
+}
+
+fn container_trouble(pod: &Pod, container: &ContainerStatus, is_init: bool) -> Option<Trouble> {
+    let state = container.state.as_ref().filter(|_| !container.ready)?;
+    let reason = state.waiting.as_ref().and_then(|waiting| waiting.reason.as_deref());
+    let exit = last_exit(container);
+    let ending = exit.map(|(exit, _)| match explained(exit.reason.as_deref(), exit.message.as_deref()).as_str() {
+        "" => format!("exit code {}", exit.exit_code),
+        why => format!("exit code {} ({why})", exit.exit_code),
+    });
+    let now = match &state.waiting {
+        _ if reason == Some("PodInitializing") && exit.is_none() => return None,
+        Some(waiting) => Some(explained(reason.or(Some("waiting")), waiting.message.as_deref())),
+        None if state.terminated.as_ref().is_some_and(|exit| exit.exit_code == 0) => return None,
+        None if state.terminated.is_some() => None,
+        None if is_init || pod.spec.as_ref().is_some_and(|spec| spec.restart_policy.as_deref() == Some("Never")) => {
+            Some("still running".into())
+        }
+        None => Some("running but not ready".into()),
+    };
+    let what = match (now, ending) {
+        (Some(now), Some(ending)) => format!("{now}; it last ended with {ending}"),
+        (now, ending) => now.or(ending)?,
+    };
+    let is_looping = reason == Some("CrashLoopBackOff");
+    Some(Trouble {
+        text: format!("{}container {}: {what}", if is_init { "init " } else { "" }, container.name),
+        is_error: is_looping || exit.is_some() && state.running.is_none(),
+        is_stuck: is_looping || reason.is_some_and(|reason| BAD_IMAGE.contains(&reason)),
+        crash: exit.map(|(_, previous)| Crash {
+            pod: name(&pod.metadata).into(),
+            container: container.name.clone(),
+            previous,
+        }),
+    })
+}

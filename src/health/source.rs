@@ -1,0 +1,143 @@
+//! Filling a view, from the shared watches or straight from the server.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Pod};
+use tokio::sync::watch;
+
+use super::feed::{Collection, Feed, Kind};
+use super::view::View;
+use crate::cluster::{Cluster, ClusterError, Refusal, check_namespace};
+use crate::manifest::{Labels, WaitKind};
+
+/// Watches workloads on behalf of any number of charts, with one watch for each namespace and kind.
+///
+/// A watch starts when it is first needed, and all stop when the last clone is dropped.
+#[derive(Clone)]
+pub struct Watcher {
+    pub(super) cluster: Cluster,
+    namespaces: Arc<Mutex<HashMap<String, Arc<Namespace>>>>,
+}
+
+impl Watcher {
+    /// A watcher that is not yet watching anything.
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, namespaces: Arc::default() }
+    }
+
+    pub(super) fn namespace(&self, name: &str) -> Result<Arc<Namespace>, ClusterError> {
+        check_namespace(name)?;
+        let mut namespaces = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(namespaces.entry(name.into()).or_insert_with(|| Arc::new(Namespace::new(&self.cluster, name))).clone())
+    }
+}
+
+/// Where objects are read from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// The shared watches: free, but each behind the server by its own unknown amount.
+    Watch,
+    /// A list made now, which holds every write that has finished.
+    Server,
+}
+
+struct Shelf<K> {
+    collection: Collection<K>,
+    feed: OnceLock<Feed<K>>,
+    changes: watch::Sender<()>,
+}
+
+impl<K: Kind> Shelf<K> {
+    fn new(cluster: &Cluster, namespace: &str, fields: Option<&str>, changes: &watch::Sender<()>) -> Self {
+        let collection = Collection::new(cluster.client(), namespace, fields);
+        Self { collection, feed: OnceLock::new(), changes: changes.clone() }
+    }
+
+    async fn read(&self, source: Source, labels: &Labels) -> Result<Vec<Arc<K>>, ClusterError> {
+        match source {
+            Source::Server => Ok(self.collection.list(labels).await?.0),
+            Source::Watch => {
+                let feed = self.feed.get_or_init(|| Feed::start(self.collection.clone(), self.changes.clone()));
+                feed.read(labels).await
+            }
+        }
+    }
+}
+
+pub(super) struct Namespace {
+    pods: Shelf<Pod>,
+    jobs: Shelf<Job>,
+    deployments: Shelf<Deployment>,
+    daemon_sets: Shelf<DaemonSet>,
+    stateful_sets: Shelf<StatefulSet>,
+    replica_sets: Shelf<ReplicaSet>,
+    events: Shelf<Event>,
+    changes: watch::Sender<()>,
+}
+
+impl Namespace {
+    fn new(cluster: &Cluster, name: &str) -> Self {
+        let changes = watch::Sender::new(());
+        Self {
+            pods: Shelf::new(cluster, name, None, &changes),
+            jobs: Shelf::new(cluster, name, None, &changes),
+            deployments: Shelf::new(cluster, name, None, &changes),
+            daemon_sets: Shelf::new(cluster, name, None, &changes),
+            stateful_sets: Shelf::new(cluster, name, None, &changes),
+            replica_sets: Shelf::new(cluster, name, None, &changes),
+            events: Shelf::new(cluster, name, Some("type=Warning"), &changes),
+            changes,
+        }
+    }
+
+    /// Marked whenever any watch in the namespace sees something.
+    pub(super) fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Loads the objects of one kind that have these labels.
+    pub(super) async fn load(
+        &self,
+        view: &mut View,
+        kind: WaitKind,
+        labels: &Labels,
+        source: Source,
+    ) -> Result<(), ClusterError> {
+        match kind {
+            WaitKind::Pod => view.pods = self.pods.read(source, labels).await?,
+            WaitKind::Job => view.jobs = self.jobs.read(source, labels).await?,
+            WaitKind::Deployment => view.deployments = self.deployments.read(source, labels).await?,
+            WaitKind::DaemonSet => view.daemon_sets = self.daemon_sets.read(source, labels).await?,
+            WaitKind::StatefulSet => view.stateful_sets = self.stateful_sets.read(source, labels).await?,
+        }
+        Ok(())
+    }
+
+    /// Loads a whole kind that improves a verdict, or notes that the account may not.
+    pub(super) async fn load_if_allowed(
+        &self,
+        view: &mut View,
+        kind: WaitKind,
+        source: Source,
+    ) -> Result<(), ClusterError> {
+        match self.load(view, kind, &Labels::new(), source).await {
+            Err(error) if error.refusal() == Refusal::Denied => {
+                view.hidden.push(kind);
+                Ok(())
+            }
+            loaded => loaded,
+        }
+    }
+
+    /// Loads what only serves to explain. Failing to is no reason to fail.
+    pub(super) async fn load_explanations(&self, view: &mut View, source: Source) {
+        let all = Labels::new();
+        if !view.deployments.is_empty() {
+            view.replica_sets = self.replica_sets.read(source, &all).await.unwrap_or_default();
+        }
+        view.events = self.events.read(source, &all).await.unwrap_or_default();
+    }
+}

@@ -1,0 +1,278 @@
+//! Waiting for a chart's workloads.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::assess::{Assessment, Standing, kind_name};
+use super::failure::{Outlook, WaitError};
+use super::judge::{Verdict, judge};
+use super::source::{Namespace, Source, Watcher};
+use super::view::View;
+use crate::cluster::{ClusterError, Refusal, selector};
+use crate::manifest::{SkippedPods, SuccessCodes, Wait, WaitKind, WaitResource};
+
+/// Armada's pause before it checks that what has just become ready has stayed so.
+const QUIET: Duration = Duration::from_secs(1);
+/// Changes come in bursts; one look serves for all within this time.
+const BURST: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_secs(1);
+/// How often to ask the server itself, in case a watch has died without a sign.
+const RECHECK: Duration = Duration::from_secs(30);
+/// How long a required item may match nothing before that earns a warning.
+const EMPTY_GRACE: Duration = Duration::from_secs(3);
+/// An API server that has just started refuses accounts whose roles it has not yet loaded.
+const DENIAL_GRACE: Duration = Duration::from_secs(5);
+/// The time allowed for the look that is taken at the deadline.
+const LAST_LOOK: Duration = Duration::from_secs(5);
+
+/// One chart's wait.
+#[derive(Clone, Copy, Debug)]
+pub struct WaitRequest<'a> {
+    /// The chart's namespace.
+    pub namespace: &'a str,
+    /// What to wait for.
+    pub wait: &'a Wait,
+    /// The exit codes with which Jobs and pods pass.
+    pub success_codes: &'a SuccessCodes,
+    /// Whether a crash loop or a bad image ends the wait.
+    pub fail_fast: bool,
+    /// When to give up. One look is taken even if it has passed.
+    pub deadline: Instant,
+    /// Whether anyone has just written the release, so that the shared watches may not yet show it.
+    pub after_write: bool,
+}
+
+/// News from a wait that is under way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WaitUpdate {
+    /// What is not ready and why, on one line. Sent when it changes.
+    Progress(String),
+    /// Something that looks like a mistake. Each is sent once.
+    Warning(String),
+}
+
+impl Watcher {
+    /// Waits until every item has been ready, in order.
+    ///
+    /// The shared watches only say when to look. A failure is always confirmed with the server, and so is success,
+    /// unless nothing was written and all was ready at first sight.
+    pub async fn wait(
+        &self,
+        request: WaitRequest<'_>,
+        on_update: impl FnMut(WaitUpdate) + Send,
+    ) -> Result<(), WaitError> {
+        for item in &request.wait.resources {
+            selector(&item.labels)?;
+        }
+        let mut waiting = Waiting {
+            request,
+            namespace: self.namespace(request.namespace)?,
+            items: &request.wait.resources,
+            must_confirm: request.after_write,
+            was_unready: false,
+            found_any: false,
+            empty_since: None,
+            warned: HashSet::new(),
+            on_update,
+        };
+        if request.wait.resources.iter().any(|item| item.labels.is_empty()) {
+            waiting.warn(format!("the wait has no labels, so it covers all of namespace {}", request.namespace));
+        }
+        match waiting.run().await? {
+            End::Ready => Ok(()),
+            End::Failed(outlook) => Err(WaitError::new(&self.cluster, request.namespace, &outlook, false).await),
+            End::TimedOut(outlook) => Err(WaitError::new(&self.cluster, request.namespace, &outlook, true).await),
+        }
+    }
+}
+
+enum End {
+    Ready,
+    Failed(Outlook),
+    TimedOut(Outlook),
+}
+
+struct Waiting<'a, F> {
+    request: WaitRequest<'a>,
+    namespace: Arc<Namespace>,
+    /// The items that have yet to pass.
+    items: &'a [WaitResource],
+    must_confirm: bool,
+    /// Whether the first item has been seen unready since the last quiet pause.
+    was_unready: bool,
+    found_any: bool,
+    empty_since: Option<Instant>,
+    warned: HashSet<String>,
+    on_update: F,
+}
+
+impl<F: FnMut(WaitUpdate) + Send> Waiting<'_, F> {
+    async fn run(&mut self) -> Result<End, ClusterError> {
+        let deadline = self.request.deadline;
+        let mut changes = self.namespace.changes();
+        let (mut outlook, mut reported) = (Outlook::default(), String::new());
+        let mut recheck = Instant::now() + RECHECK;
+        let mut denied_since = None;
+        loop {
+            changes.mark_unchanged();
+            let now = Instant::now();
+            let is_last = now >= deadline;
+            let source = if is_last || now >= recheck { Source::Server } else { Source::Watch };
+            if source == Source::Server {
+                recheck = now + RECHECK;
+            }
+            match timeout_at(if is_last { now + LAST_LOOK } else { deadline }, self.survey(source)).await {
+                Ok(Ok(None)) => return Ok(End::Ready),
+                Ok(Ok(Some(seen))) if self.is_hopeless(&seen) => return Ok(End::Failed(seen)),
+                Ok(Ok(Some(seen))) => (outlook, denied_since) = (seen, None),
+                Ok(Err(error)) => {
+                    match error.refusal() {
+                        Refusal::Unavailable => denied_since = None,
+                        Refusal::Denied if !is_last && denied_since.get_or_insert(now).elapsed() < DENIAL_GRACE => {}
+                        _ => return Err(error),
+                    }
+                    self.must_confirm = true;
+                    outlook.notes = vec![error.to_string()];
+                }
+                Err(_) if is_last => outlook.notes = vec!["the API server does not answer".into()],
+                Err(_) => continue,
+            }
+            if is_last {
+                return Ok(End::TimedOut(outlook));
+            }
+            let summary = outlook.summary();
+            if summary != reported {
+                reported.clone_from(&summary);
+                (self.on_update)(WaitUpdate::Progress(summary));
+            }
+            if timeout_at(deadline.min(Instant::now() + TICK), changes.changed()).await.is_ok() {
+                sleep_until(deadline.min(Instant::now() + BURST)).await;
+            }
+        }
+    }
+
+    fn ends_the_wait(&self, workload: &Assessment) -> bool {
+        matches!(workload.standing, Standing::Failed(_)) || self.request.fail_fast && workload.is_stuck
+    }
+
+    fn is_hopeless(&self, outlook: &Outlook) -> bool {
+        outlook.unready.iter().any(|workload| self.ends_the_wait(workload))
+    }
+
+    /// What is left to wait for, if anything. A hopeless outlook always comes from the server.
+    async fn survey(&mut self, source: Source) -> Result<Option<Outlook>, ClusterError> {
+        match self.advance(source).await? {
+            Some(outlook) if source == Source::Watch && self.is_hopeless(&outlook) => {
+                self.advance(Source::Server).await
+            }
+            outlook => Ok(outlook),
+        }
+    }
+
+    async fn advance(&mut self, source: Source) -> Result<Option<Outlook>, ClusterError> {
+        while let [item, later @ ..] = self.items {
+            let mut verdict = self.look(item, source).await?;
+            if verdict.passes(item) && source == Source::Watch && self.must_confirm {
+                verdict = self.look(item, Source::Server).await?;
+            }
+            if !verdict.passes(item) {
+                (self.must_confirm, self.was_unready) = (true, true);
+                return self.outlook(item, verdict, later, source).await.map(Some);
+            }
+            if std::mem::take(&mut self.was_unready) && self.request.wait.until_quiet {
+                sleep_until(self.request.deadline.min(Instant::now() + QUIET)).await;
+                continue;
+            }
+            if item.required && verdict.judged == 0 {
+                self.warn(format!("every {} is one that the wait skips, so none was checked", self.describe(item)));
+            }
+            self.found_any |= !verdict.is_empty();
+            (self.items, self.empty_since) = (later, None);
+        }
+        if !self.found_any
+            && let Some(item) = self.request.wait.resources.iter().find(|item| !item.labels.is_empty())
+        {
+            let (labels, namespace) = (selector(&item.labels)?, self.request.namespace);
+            self.warn(format!("no workload in namespace {namespace} matches {labels}, so nothing was waited for"));
+        }
+        Ok(None)
+    }
+
+    /// Later items are described too: the cause is often there, as when a Job waits for a database with a bad image.
+    async fn outlook(
+        &mut self,
+        item: &WaitResource,
+        verdict: Verdict,
+        later: &[WaitResource],
+        source: Source,
+    ) -> Result<Outlook, ClusterError> {
+        let mut outlook = Outlook::default();
+        if verdict.is_empty() {
+            let note = format!("there is no {}", self.describe(item));
+            if self.empty_since.get_or_insert_with(Instant::now).elapsed() >= EMPTY_GRACE {
+                self.warn(format!("{note}; check the wait's labels"));
+            }
+            outlook.notes.push(note);
+        }
+        outlook.unready = verdict.unready;
+        for item in later {
+            for workload in self.look(item, source).await?.unready {
+                if !outlook.unready.iter().any(|known| known.kind == workload.kind && known.name == workload.name) {
+                    outlook.unready.push(workload);
+                }
+            }
+        }
+        outlook
+            .unready
+            .sort_by_key(|workload| (!self.ends_the_wait(workload), !workload.is_stuck, !workload.has_errors));
+        Ok(outlook)
+    }
+
+    /// Judges one item, reading no more than its verdict needs.
+    async fn look(&mut self, item: &WaitResource, source: Source) -> Result<Verdict, ClusterError> {
+        let WaitRequest { wait, success_codes, .. } = self.request;
+        let namespace = self.namespace.clone();
+        let mut view = View::default();
+        if item.kind == WaitKind::Pod && wait.skipped_pods == SkippedPods::OwnedByJob {
+            // Controllers before pods: any pod that a controller has counted is then in the list.
+            for kind in [WaitKind::Deployment, WaitKind::DaemonSet, WaitKind::StatefulSet] {
+                namespace.load_if_allowed(&mut view, kind, source).await?;
+            }
+        }
+        namespace.load(&mut view, item.kind, &item.labels, source).await?;
+        let mut verdict = judge(item, wait.skipped_pods, success_codes, &view);
+        if !verdict.unready.is_empty() {
+            if item.kind != WaitKind::Pod {
+                namespace.load_if_allowed(&mut view, WaitKind::Pod, source).await?;
+            }
+            namespace.load_explanations(&mut view, source).await;
+            verdict = judge(item, wait.skipped_pods, success_codes, &view);
+        }
+        for kind in view.hidden {
+            let loss = match kind {
+                WaitKind::Pod => "exit codes and the causes of delays are unknown",
+                _ => "their old pods may pass for new ones",
+            };
+            self.warn(format!("this account may not list {}s, so {loss}", kind_name(kind)));
+        }
+        Ok(verdict)
+    }
+
+    /// As in "there is no ...".
+    fn describe(&self, item: &WaitResource) -> String {
+        let (kind, namespace) = (kind_name(item.kind).to_lowercase(), self.request.namespace);
+        match selector(&item.labels) {
+            Ok(labels) if !labels.is_empty() => format!("{kind} with {labels} in namespace {namespace}"),
+            _ => format!("{kind} in namespace {namespace}"),
+        }
+    }
+
+    fn warn(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
+            (self.on_update)(WaitUpdate::Warning(warning));
+        }
+    }
+}
