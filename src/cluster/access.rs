@@ -52,7 +52,14 @@ impl Cluster {
         let (mut config, inside) = load(options).map_err(ClusterError::Access)?;
         if let Some(token) = &options.bearer_token {
             // A client certificate left in place would outrank the token.
-            config.auth_info = AuthInfo { token: Some(token.trim().into()), ..AuthInfo::default() };
+            config.auth_info = AuthInfo { token: Some(token.as_str().into()), ..AuthInfo::default() };
+        }
+        // The client panics on a token that cannot be a header. Serialising is the only way to see the kubeconfig's.
+        if let Some(token) = serde_json::to_value(&config.auth_info).unwrap_or_default()["token"].as_str() {
+            if http::HeaderValue::from_str(token.trim()).is_err() {
+                return Err(ClusterError::Access("the bearer token holds a control character".into()));
+            }
+            config.auth_info.token = Some(token.trim().into());
         }
         let url = &config.cluster_url;
         let server = match (url.host(), url.port()) {

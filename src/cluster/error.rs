@@ -113,8 +113,9 @@ pub(super) fn describe(error: &kube::Error) -> String {
     let mut next = Some(error.source().unwrap_or(error));
     while let Some(cause) = next {
         if let Some(AuthError::AuthExecRun { out, .. }) = cause.downcast_ref() {
+            // An interactive plugin has already written its complaint to the terminal.
             let said = String::from_utf8_lossy(&out.stderr);
-            return format!("the kubeconfig's credential plugin failed ({}): {}", out.status, said.trim());
+            return format!("the kubeconfig's credential plugin failed ({}) {said}", out.status).trim_end().into();
         }
         let part = cause.to_string();
         if !text.contains(&part) {
