@@ -1,5 +1,7 @@
 //! All that can be said about one workload. Waits and `status` both draw on it, so their messages agree.
 
+use std::cmp::Reverse;
+
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
@@ -99,8 +101,10 @@ impl Assessment {
     }
 
     fn add_pods(&mut self, mut pods: Vec<&Pod>, view: &View, is_current: impl Fn(&Pod) -> bool) {
-        // Newest first: when the list is cut short, those matter most.
-        pods.sort_by(|a, b| b.metadata.creation_timestamp.cmp(&a.metadata.creation_timestamp));
+        // Those of the current spec first, then the newest: when the list is cut short, they matter most.
+        pods.sort_by_cached_key(|&pod| {
+            Reverse((!pod::is_ready(pod) && is_current(pod), &pod.metadata.creation_timestamp))
+        });
         for pod in pods {
             let troubles = pod::troubles(pod);
             let is_troubled = !troubles.is_empty();

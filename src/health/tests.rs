@@ -225,6 +225,9 @@ fn only_pods_of_the_current_spec_count_as_stuck() {
             assert_eq!(verdict(&item(kind), &objects).unready[0].is_stuck, expected, "{kind:?} {owner}");
         }
     }
+    let pods = [("a", "old"), ("b", "new")].map(|(name, set)| owned("ReplicaSet", set, waiting_pod(name, "Why")));
+    let objects = [&[web, set("old", "1"), set("new", "2")], &pods[..]].concat();
+    assert_eq!(verdict(&item(WaitKind::Deployment), &objects).unready[0].messages[0], "pod b: container c: Why");
 }
 
 #[test]
