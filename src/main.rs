@@ -1,1 +1,8 @@
-fn main() {}
+//! The `windlass` command.
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    windlass::source::init();
+    cli::main()
+}

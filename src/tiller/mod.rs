@@ -2,20 +2,25 @@
 
 mod client;
 mod connect;
+mod convert;
 mod dial;
+mod engine;
 mod error;
 mod read;
 pub mod record;
 mod request;
+mod store;
 mod tls;
 pub(crate) mod version;
 mod write;
 
 pub use client::{Client, Patience};
 pub use dial::{Address, Dial, Stream};
+pub(crate) use engine::Tiller;
 pub use error::{Call, Error, Stage};
 pub use read::Filter;
 pub use request::{MAX_NAME_BYTES, check_name};
+pub(crate) use store::Store;
 pub use tls::TlsOptions;
 
 /// The largest message that Tiller receives (from 2.3.1) or sends (from 2.8.1).

@@ -11,23 +11,7 @@ pub const MAX_NAME_BYTES: usize = 53;
 ///
 /// Tiller installs a release such as `My_App`, reports success, and keeps no record of it.
 pub fn check_name(name: &str) -> Result<(), Error> {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    if name.len() > MAX_NAME_BYTES {
-        let length = name.len();
-        Err(Error::Invalid(format!("the release name {name:?} has {length} bytes; Tiller allows {MAX_NAME_BYTES}")))
-    } else if !name.split('.').all(is_label) {
-        Err(Error::Invalid(format!(
-            "Tiller cannot store a release named {name:?}: use lower-case letters, digits, '-' and '.', \
-             with a letter or digit at each end and on both sides of a '.'"
-        )))
-    } else {
-        Ok(())
-    }
+    crate::release::name_problem(name).map_or(Ok(()), |problem| Err(Error::Invalid(problem)))
 }
 
 /// Checks what an install and an update have in common.

@@ -1,0 +1,125 @@
+//! The operations on a cluster's releases.
+
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::rollout::{Rollout, select};
+use super::run::{Run, locked};
+use super::{
+    ApplyOptions, Connection, DeleteOptions, Deletion, Failure, Observer, Outcome, Permits, Preview, ReleaseReport,
+    ReleaseSummary, Report, Results, RollbackOptions, StatusWatch, TestTarget,
+};
+use crate::manifest::Manifest;
+
+/// How a caller follows and stops the work.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Controls {
+    /// Receives every event.
+    pub observer: Observer,
+    /// Once cancelled, nothing new starts and waits end. Writes in flight are seen through.
+    pub stop: CancellationToken,
+    /// Once cancelled after `stop`, writes in flight are reported as unknown. The lock is still freed.
+    pub abort: CancellationToken,
+    /// Turns off the masking of secrets.
+    pub show_secrets: bool,
+}
+
+impl Default for Controls {
+    fn default() -> Self {
+        Self {
+            observer: Arc::new(|_| {}),
+            stop: CancellationToken::new(),
+            abort: CancellationToken::new(),
+            show_secrets: false,
+        }
+    }
+}
+
+/// Applies, previews and removes releases over one [`Connection`].
+///
+/// An operation that writes holds the cluster's lock and reports what it did even when it fails. Stop one through
+/// [`Controls`]: dropping its future loses the report, and leaves the lock to expire.
+#[derive(Clone)]
+pub struct Deployer {
+    connection: Connection,
+    controls: Controls,
+}
+
+impl Deployer {
+    /// A deployer that works over `connection`.
+    pub fn new(connection: Connection, controls: Controls) -> Self {
+        Self { connection, controls }
+    }
+
+    fn run<'a>(&'a self, manifest: &'a str, permits: Permits) -> Run<'a> {
+        Run::new(&self.connection, &self.controls, manifest, permits)
+    }
+
+    /// Brings the Manifest's releases to what its documents say.
+    pub async fn apply(&self, manifest: &Manifest, options: &ApplyOptions) -> Report {
+        match select(manifest, options) {
+            Ok(selected) => Rollout::new(&self.run(&manifest.name, options.permits), &selected, options).apply().await,
+            Err(failure) => Report { manifest: manifest.name.clone(), error: Some(failure), ..Report::default() },
+        }
+    }
+
+    /// The steps that [`Deployer::apply`] would take. It takes no lock and writes nothing.
+    pub async fn plan(&self, manifest: &Manifest, options: &ApplyOptions) -> Preview {
+        let run = self.run(&manifest.name, options.permits);
+        let preview = run.unless_halted(async { run.preview(&select(manifest, options)?, options).await }).await;
+        let preview = preview.unwrap_or_else(|failure| Preview { error: Some(failure), ..Preview::default() });
+        Preview { manifest: manifest.name.clone(), warnings: locked(&run.warnings).clone(), ..preview }
+    }
+
+    /// Builds the selected charts, so that their state can be read any number of times.
+    pub async fn status<'a>(
+        &'a self,
+        manifest: &'a Manifest,
+        options: &ApplyOptions,
+    ) -> Result<StatusWatch<'a>, Failure> {
+        StatusWatch::new(self.run(&manifest.name, Permits::default()), select(manifest, options)?, options).await
+    }
+
+    /// The latest revision of every release, by name.
+    pub async fn releases(&self) -> Result<Vec<ReleaseSummary>, Failure> {
+        let run = self.run("", Permits::default());
+        run.unless_halted(run.observe_all()).await?;
+        let summary = |latest: &Arc<crate::release::Revision>| ReleaseSummary {
+            name: latest.name.clone(),
+            namespace: latest.namespace.clone(),
+            revision: latest.number,
+            status: latest.status,
+        };
+        Ok(locked(&run.releases).values().filter_map(|history| history.latest().map(summary)).collect())
+    }
+
+    /// Uninstalls releases in the given order. One that does not exist is skipped.
+    pub async fn delete(&self, deletions: &[Deletion], options: DeleteOptions, permits: Permits) -> Results {
+        let (run, reports) = (self.run("", permits), Mutex::default());
+        let error = run.exclusively("delete", run.delete(deletions, options, &reports)).await.err();
+        Results { releases: locked(&reports).clone(), error }
+    }
+
+    /// Returns a release to an earlier revision.
+    pub async fn rollback(&self, release: &str, options: &RollbackOptions, permits: Permits) -> Results {
+        let (run, mut releases) = (self.run("", permits), Vec::new());
+        let work = async {
+            run.observe_all().await?;
+            let result = run.roll_back(release, release, options).await;
+            let report = result.as_ref().map(|reason| ReleaseReport::new(release, Outcome::RolledBack, reason));
+            releases.push(report.unwrap_or_else(|failure| ReleaseReport::failed(release, failure)));
+            result.map(drop)
+        };
+        let error = run.exclusively("rollback", work).await.err();
+        Results { releases, error }
+    }
+
+    /// Runs the tests of releases, one release at a time.
+    pub async fn test(&self, targets: &[TestTarget]) -> Results {
+        let (run, reports) = (self.run("", Permits::default()), Mutex::default());
+        let error = run.exclusively("test", run.test_all(targets, &reports)).await.err();
+        Results { releases: locked(&reports).clone(), error }
+    }
+}

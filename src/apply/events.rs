@@ -1,0 +1,95 @@
+//! What a run tells its observer while it works.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::ChartReport;
+
+/// Called for each event, from any thread. It should return quickly.
+pub type Observer = Arc<dyn Fn(&Event<'_>) + Send + Sync>;
+
+/// Something that happened. Texts have their secrets masked. `chart` is empty when the whole run is meant.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Event<'a> {
+    /// A group begins.
+    Group { name: &'a str, charts: usize, sequenced: bool },
+    /// An activity begins.
+    Started { manifest: &'a str, chart: &'a str, activity: Activity },
+    /// An activity ends, also when it is cut short.
+    Ended { manifest: &'a str, chart: &'a str, activity: Activity, took: Duration, failed: bool },
+    /// A step is taken.
+    Step { chart: &'a str, text: &'a str },
+    /// What is being waited for. It replaces the previous text.
+    Progress { chart: &'a str, text: &'a str },
+    /// Something that an operator should look at.
+    Warning { chart: &'a str, text: &'a str },
+    /// A chart is done.
+    Finished(&'a ChartReport),
+}
+
+/// A timed part of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Activity {
+    /// The whole apply.
+    Apply,
+    /// Fetching a chart and its dependencies.
+    Download,
+    /// All the work on one chart after that, among `concurrency` others.
+    Handle { concurrency: usize },
+    /// The purge before a fresh install.
+    Delete,
+    /// Pre-upgrade actions, the engine's call and the wait.
+    Deploy { action: DeployAction, timeout: Duration },
+    /// Building a chart from its files.
+    Build,
+    /// Waiting for the cluster's lock.
+    Lock,
+    /// One write through the engine, with its hooks, its own wait and the read back.
+    Engine,
+    /// The resource wait.
+    Wait,
+    /// The release's tests.
+    Test { timeout: Duration },
+}
+
+/// What an [`Activity::Deploy`] does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum DeployAction {
+    Install,
+    Upgrade,
+    Noop,
+}
+
+/// An activity under way. Dropping it ends the activity, as failed unless [`Span::finish`] says otherwise.
+pub(super) struct Span<'a> {
+    observer: &'a Observer,
+    manifest: &'a str,
+    chart: &'a str,
+    activity: Activity,
+    start: Instant,
+    failed: bool,
+}
+
+impl<'a> Span<'a> {
+    pub fn start(observer: &'a Observer, manifest: &'a str, chart: &'a str, activity: Activity) -> Self {
+        observer(&Event::Started { manifest, chart, activity });
+        Self { observer, manifest, chart, activity, start: Instant::now(), failed: true }
+    }
+
+    pub fn finish<T, E>(mut self, result: Result<T, E>) -> Result<T, E> {
+        self.failed = result.is_err();
+        result
+    }
+}
+
+impl Drop for Span<'_> {
+    fn drop(&mut self) {
+        let Self { observer, manifest, chart, activity, start, failed } = *self;
+        observer(&Event::Ended { manifest, chart, activity, took: start.elapsed(), failed });
+    }
+}

@@ -1,0 +1,44 @@
+//! Carries out what the planner decides, reads each write back, and reports through events.
+//!
+//! Everything starts at a [`Deployer`].
+
+mod build;
+mod chart;
+mod cleanup;
+mod connection;
+mod delete;
+mod deploy;
+mod deployer;
+mod events;
+mod failure;
+mod fix;
+mod hooks;
+mod options;
+mod ownership;
+mod prepare;
+mod preview;
+mod report;
+mod revert;
+mod rollback;
+mod rollout;
+mod run;
+mod status;
+mod test;
+mod uninstall;
+mod wait;
+mod write;
+
+pub use connection::{Connection, TillerOptions};
+pub use delete::{DeleteOptions, Deletion};
+pub use deployer::{Controls, Deployer};
+pub use events::{Activity, DeployAction, Event, Observer};
+pub use failure::{Cause, Failure};
+pub use options::{ApplyOptions, Permits, RollbackScope};
+pub use preview::{Preview, Step, StepAction};
+pub use report::{ChartReport, Outcome, ReleaseReport, ReleaseSummary, Report, Results};
+pub use rollback::RollbackOptions;
+pub use status::{ChartStatus, StatusWatch};
+pub use test::TestTarget;
+
+pub use crate::plan::{Diff, DiffLine, OnFailed, Selection};
+pub use crate::release::Status;

@@ -1,0 +1,69 @@
+//! What an operator can ask of an apply.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use crate::manifest::Chart;
+use crate::plan::{OnFailed, Selection};
+use crate::source::FetchOptions;
+
+/// Settings of [`Deployer::apply`](super::Deployer::apply) and [`Deployer::plan`](super::Deployer::plan).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ApplyOptions {
+    /// The part of the Manifest to work on.
+    pub selection: Selection,
+    /// How sources are fetched.
+    pub fetch: FetchOptions,
+    /// Replaces every chart's timeout.
+    pub timeout: Option<Duration>,
+    /// Runs every group one chart at a time (Armada's `--wait`).
+    pub sequenced: bool,
+    /// The most charts of a group to handle at once. There is no limit by default, since they may wait on each other.
+    pub concurrency: Option<NonZeroUsize>,
+    /// Purges the releases that the Manifest no longer lists.
+    pub cleanup: bool,
+    /// Skips `upgrade.pre`.
+    pub skip_pre_upgrade: bool,
+    /// Upgrades unchanged charts too.
+    pub force_upgrade: bool,
+    /// Ends a wait at a crash loop or a bad image.
+    pub fail_fast: bool,
+    /// What to do with a failed, stuck or deleted release.
+    pub on_failed: OnFailed,
+    /// What to undo when a chart fails.
+    pub rollback_on_failure: Option<RollbackScope>,
+    /// The guards that are lifted.
+    pub permits: Permits,
+}
+
+impl ApplyOptions {
+    pub(super) fn timeout_of(&self, chart: &Chart) -> Duration {
+        self.timeout.unwrap_or(chart.wait.timeout)
+    }
+}
+
+/// Each field lifts one guard.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Permits {
+    /// Claims, volumes, namespaces and CRDs may be deleted.
+    pub data_loss: bool,
+    /// Cleanup may remove all, or most, of a prefix's releases.
+    pub sweeping_cleanup: bool,
+    /// A repair may adopt an object that is older than the release and belongs to no other.
+    pub take_ownership: bool,
+    /// A release may be sent although it would not fit a ConfigMap or Secret.
+    pub any_size: bool,
+}
+
+/// How much of a failed run is undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum RollbackScope {
+    /// The charts that failed.
+    Chart,
+    /// Every chart of the group that failed.
+    Group,
+    /// Every chart of the run.
+    Run,
+}

@@ -1,0 +1,212 @@
+//! Looks at what a write would destroy or trip over, without changing anything. Apply and plan share it.
+
+use std::sync::Arc;
+
+use super::Failure;
+use super::failure::listing;
+use super::fix::{Fix, Reset};
+use super::ownership::Live;
+use super::run::Run;
+use crate::plan::{Doomed, Evidence, Fate, doomed_by_patch, doomed_by_uninstall};
+use crate::release::{History, Moment, Object, ObjectId, Removal, Revision, Status};
+
+/// A write, as the engine will go about it.
+pub(super) struct Operation<'a> {
+    /// The whole history.
+    pub history: &'a History,
+    /// The revision whose manifest the engine takes for the live state.
+    pub base: &'a Arc<Revision>,
+    /// What it patches that into. `None` is an uninstall.
+    pub target: Option<&'a Revision>,
+    pub force: bool,
+    /// Which of the target's hooks run.
+    pub hooks: Option<Moment>,
+}
+
+/// What has to happen before a write, and what stands against it.
+#[derive(Default)]
+pub(super) struct Preparation {
+    pub fixes: Vec<Fix>,
+    /// The data-bearing objects that would be deleted, each with the reason.
+    pub data: Vec<String>,
+    /// What no flag of the data guard lifts.
+    pub obstacles: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Preparation {
+    /// The guard's verdict.
+    pub fn check(&self, data_loss_allowed: bool) -> Result<(), Failure> {
+        let mut parts = self.obstacles.clone();
+        if !self.data.is_empty() && !data_loss_allowed {
+            let way_out =
+                "\nPass --allow-data-loss to go ahead, or have Tiller keep them with `helm.sh/resource-policy: keep`";
+            parts.push(listing("refused, because it would delete data:", &self.data) + way_out);
+        }
+        if parts.is_empty() { Ok(()) } else { Err(Failure::new(parts.join("\n"))) }
+    }
+}
+
+impl Operation<'_> {
+    /// The revisions beside the base that may have left their mark on live objects, newest first.
+    pub fn strays(&self) -> Vec<&Arc<Revision>> {
+        let unsettled: Vec<_> =
+            self.history.attempts().chain(self.history.last_good()).map(|revision| revision.number).collect();
+        let stray =
+            |revision: &&Arc<Revision>| revision.status == Status::Deployed || unsettled.contains(&revision.number);
+        self.history.iter().filter(stray).filter(|revision| revision.number != self.base.number).collect()
+    }
+
+    /// Whether the strays are only older revisions that are also marked DEPLOYED. They may be long out of date.
+    fn latest_is_deployed(&self) -> bool {
+        self.history.latest().is_some_and(|latest| latest.status == Status::Deployed)
+    }
+
+    /// For each object that a stray and the target share, what would undo the stray's part.
+    pub fn resets(&self, adopted: &[Object]) -> Vec<Reset> {
+        let evidence = if self.latest_is_deployed() { Evidence::Live } else { Evidence::Named };
+        let reset = |number: i32, stray: &Object| {
+            let base = self.base.find(stray).or_else(|| adopted.iter().find(|object| object.id == stray.id))?;
+            let wanted = self.target?.find(stray).filter(|wanted| wanted.body != stray.body)?;
+            Some(Reset {
+                wanted: wanted.clone(),
+                stray: stray.body.clone(),
+                base: base.body.clone(),
+                revision: number,
+                evidence,
+            })
+        };
+        let strays = self.strays();
+        strays
+            .iter()
+            .flat_map(|stray| stray.objects().iter().filter_map(|object| reset(stray.number, object)))
+            .collect()
+    }
+}
+
+impl Run<'_> {
+    pub async fn prepare(&self, operation: &Operation<'_>) -> Preparation {
+        let Operation { history, base, target, force, hooks } = *operation;
+        let mut preparation = Preparation::default();
+        let adopted = self.leftovers(operation, &mut preparation).await;
+        let doomed = match target {
+            Some(target) => doomed_by_patch(&[base.objects(), &adopted].concat(), target, force, hooks),
+            None => doomed_by_uninstall(base, &adopted),
+        };
+        let disowned = self.guard(history, base, doomed, &mut preparation).await;
+        if base.outcome != Status::Deployed {
+            self.refuse_takeovers(operation, &mut preparation).await;
+        }
+        for reset in operation.resets(&adopted) {
+            let Live::Present(mut live) = self.live(&reset.wanted).await else { continue };
+            let paths = reset.apply_to(&mut live);
+            if !paths.is_empty() && self.stranger(history, &reset.wanted).await.is_none() {
+                preparation.fixes.push(Fix::Reset(Box::new(reset), paths));
+            }
+        }
+        if let Some((target, moment)) = target.zip(hooks).filter(|_| !history.is_plain()) {
+            preparation
+                .fixes
+                .extend(self.hooks_in_the_way(target, moment).await.into_iter().map(|(hook, _)| Fix::Delete(hook)));
+        }
+        if !adopted.is_empty() || !disowned.is_empty() {
+            preparation.fixes.push(Fix::Amend { revision: base.clone(), adopted, disowned });
+        }
+        preparation
+    }
+
+    /// The live objects that only a stray names. Once the base names them too, the engine patches or deletes them.
+    async fn leftovers(&self, operation: &Operation<'_>, preparation: &mut Preparation) -> Vec<Object> {
+        let (mut adopted, mut met) = (Vec::new(), Vec::new());
+        for stray in operation.strays() {
+            for object in stray.objects().iter().filter(|object| operation.base.find(object).is_none()) {
+                let (id, wanted) = (&object.id, operation.target.is_some_and(|target| target.find(object).is_some()));
+                if met.contains(id) || (operation.latest_is_deployed() && !wanted) {
+                    continue;
+                }
+                met.push(id.clone());
+                let left = format!("{id} was left by revision {}", stray.number);
+                match (self.live(object).await, self.stranger(operation.history, object).await) {
+                    (Live::Present(_), Some(stranger)) if wanted => {
+                        preparation.obstacles.push(format!("{id} {stranger}"))
+                    }
+                    (Live::Absent, _) | (_, Some(_)) => {}
+                    (Live::Unknown, _) if operation.target.is_none() => {
+                        preparation
+                            .warnings
+                            .push(format!("{id} is named only by revision {}, so it stays", stray.number));
+                    }
+                    (Live::Unknown, _) => {}
+                    _ if !wanted && object.bears_data() && !self.permits.data_loss && operation.target.is_some() => {
+                        preparation
+                            .warnings
+                            .push(format!("{left} and is no longer in the chart; it stays, as it may hold data"));
+                    }
+                    (live, None) => match self.engine().can_edit(operation.base).await {
+                        Ok(()) => adopted.push(object.clone()),
+                        Err(_) if !object.bears_data() && live.body().and_then(Object::policy).is_none() => {
+                            preparation.fixes.push(Fix::Delete(object.clone()));
+                        }
+                        Err(why) if wanted => {
+                            preparation.obstacles.push(format!("{left}, and cannot be adopted because {why}"))
+                        }
+                        Err(_) => preparation.warnings.push(format!("{left}, and stays")),
+                    },
+                }
+            }
+        }
+        adopted
+    }
+
+    /// Notes the data at stake, and returns the objects of others that have to be taken out of the base's manifest.
+    pub async fn guard(
+        &self,
+        history: &History,
+        base: &Revision,
+        doomed: Vec<Doomed>,
+        preparation: &mut Preparation,
+    ) -> Vec<ObjectId> {
+        let mut disowned = Vec::new();
+        for Doomed { object, fate } in doomed {
+            let stranger = self.stranger(history, &object).await;
+            if stranger.is_none() && !object.bears_data() {
+                continue;
+            }
+            let (id, live) = (&object.id, self.live(&object).await);
+            // An uninstall reads the policy from the stored manifest; a patch reads it from the live object.
+            let policy = match fate {
+                Fate::Removed(Removal::Uninstall) => object.uninstall_policy.as_deref(),
+                _ => Object::policy(live.body().unwrap_or(&object.body)),
+            };
+            let spared = matches!((fate, policy), (Fate::Removed(removal), Some(policy)) if self.engine().spares(policy, removal));
+            match (stranger, fate) {
+                _ if spared || matches!(live, Live::Absent) => {}
+                (None, _) => preparation.data.push(format!("{id} ({fate})")),
+                (Some(stranger), Fate::Removed(_)) => match self.engine().can_edit(base).await {
+                    Ok(()) => disowned.push(id.clone()),
+                    Err(why) => preparation.obstacles.push(format!(
+                        "Tiller would delete {id}, which {stranger}. It cannot be taken out of revision {}, because {why}",
+                        base.number
+                    )),
+                },
+                (Some(stranger), _) => preparation.obstacles.push(format!("Tiller could delete {id} ({fate}), which {stranger}")),
+            }
+        }
+        disowned
+    }
+
+    /// A patch over a revision that never succeeded would claim whatever stood in that revision's way.
+    async fn refuse_takeovers(&self, operation: &Operation<'_>, preparation: &mut Preparation) {
+        let kept = |object: &&Object| operation.target.is_some_and(|target| target.find(object).is_some());
+        let deployed = |object: &&Object| operation.history.last_good().is_some_and(|good| good.find(object).is_some());
+        for object in
+            operation.base.objects().iter().filter(|object| kept(object) && !deployed(object)).collect::<Vec<_>>()
+        {
+            if let Some(stranger) = self.stranger(operation.history, object).await
+                && !matches!(self.live(object).await, Live::Absent)
+            {
+                preparation.obstacles.push(format!("{} {stranger}", object.id));
+            }
+        }
+    }
+}

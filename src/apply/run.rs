@@ -1,0 +1,226 @@
+//! What every step of one run shares.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::events::Span;
+use super::failure::listing;
+use super::{Activity, Cause, Connection, Controls, Event, Failure, Permits};
+use crate::cluster::{Cluster, ClusterError, Lock, LockInfo};
+use crate::health::Watcher;
+use crate::release::{Engine, EngineError, History, Releases, Revision};
+use crate::secrets::Secrets;
+
+/// The pause between two looks at a release that is changing.
+pub(super) const POLL: Duration = Duration::from_millis(500);
+
+/// A poisoned lock only means that another step panicked; the data is plain and still good.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) struct Run<'a> {
+    pub connection: &'a Connection,
+    pub controls: &'a Controls,
+    /// The Manifest's name, or nothing.
+    pub manifest: &'a str,
+    pub permits: Permits,
+    pub secrets: Secrets,
+    /// Shared by the run's charts, if there is a cluster.
+    pub watcher: Option<Watcher>,
+    /// Every release as it was last read.
+    pub releases: Mutex<Releases>,
+    /// The writes that have been sent and not answered, by release.
+    pub in_flight: Mutex<BTreeMap<String, &'static str>>,
+    pub warnings: Mutex<Vec<String>>,
+    /// Whether any write has been sent.
+    pub written: AtomicBool,
+    lock_lost: OnceLock<CancellationToken>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(connection: &'a Connection, controls: &'a Controls, manifest: &'a str, permits: Permits) -> Self {
+        Self {
+            connection,
+            controls,
+            manifest,
+            permits,
+            secrets: Secrets::new(controls.show_secrets),
+            watcher: connection.cluster.clone().map(Watcher::new),
+            releases: Mutex::default(),
+            in_flight: Mutex::default(),
+            warnings: Mutex::default(),
+            written: AtomicBool::new(false),
+            lock_lost: OnceLock::new(),
+        }
+    }
+
+    pub fn engine(&self) -> &dyn Engine {
+        &*self.connection.engine
+    }
+
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.connection.cluster.as_ref()
+    }
+
+    pub fn has_written(&self) -> bool {
+        self.written.load(Ordering::Relaxed)
+    }
+
+    pub fn emit(&self, event: Event<'_>) {
+        (self.controls.observer)(&event);
+    }
+
+    pub fn span<'s>(&'s self, chart: &'s str, activity: Activity) -> Span<'s> {
+        Span::start(&self.controls.observer, self.manifest, chart, activity)
+    }
+
+    pub fn step(&self, chart: &str, text: &str) {
+        self.emit(Event::Step { chart, text });
+    }
+
+    pub fn progress(&self, chart: &str, text: &str) {
+        self.emit(Event::Progress { chart, text });
+    }
+
+    pub fn warn(&self, chart: &str, text: &str) {
+        locked(&self.warnings).push(if chart.is_empty() { text.into() } else { format!("{chart}: {text}") });
+        self.emit(Event::Warning { chart, text });
+    }
+
+    /// A failure whose text came from outside.
+    pub fn foreign(&self, error: impl std::fmt::Display) -> Failure {
+        Failure::new(self.secrets.mask(&error.to_string()))
+    }
+
+    /// Reads every release.
+    pub async fn observe_all(&self) -> Result<(), Failure> {
+        let releases =
+            self.engine().list().await.map_err(|error| self.foreign(error).within("cannot list the releases"))?;
+        releases.values().flat_map(History::iter).for_each(|revision| self.secrets.learn_revision(revision));
+        *locked(&self.releases) = releases;
+        Ok(())
+    }
+
+    /// A release as it was last read.
+    pub fn seen(&self, name: &str) -> History {
+        locked(&self.releases).get(name).cloned().unwrap_or_default()
+    }
+
+    /// Reads a release afresh, with its whole history.
+    pub async fn history(&self, name: &str) -> Result<History, Failure> {
+        let history = self.engine().history(name).await;
+        Ok(self
+            .remember(name, history.map_err(|error| self.foreign(error).within(format_args!("cannot read {name}")))?))
+    }
+
+    /// Reads a release afresh. The whole history is fetched only if the latest revision does not tell enough.
+    pub async fn look(&self, name: &str) -> Result<History, Failure> {
+        let latest =
+            self.latest(name).await.map_err(|error| self.foreign(error).within(format_args!("cannot read {name}")))?;
+        let (seen, state) =
+            (self.seen(name), |revision: &Arc<Revision>| (revision.number, revision.status, revision.written));
+        if seen.is_plain() && seen.latest().map(state) == latest.as_ref().map(state) {
+            return Ok(self.remember(name, latest.into_iter().collect()));
+        }
+        self.history(name).await
+    }
+
+    pub async fn latest(&self, name: &str) -> Result<Option<Arc<Revision>>, EngineError> {
+        let latest = self.engine().latest(name).await?;
+        latest.iter().for_each(|revision| self.secrets.learn_revision(revision));
+        Ok(latest)
+    }
+
+    pub fn remember(&self, name: &str, history: History) -> History {
+        history.iter().for_each(|revision| self.secrets.learn_revision(revision));
+        match history.latest() {
+            Some(_) => locked(&self.releases).insert(name.into(), history.clone()),
+            None => locked(&self.releases).remove(name),
+        };
+        history
+    }
+
+    /// Resolves when nothing new may be started, with the reason.
+    pub async fn halted(&self) -> Failure {
+        let never = CancellationToken::new();
+        tokio::select! {
+            biased;
+            () = self.lock_lost.get().unwrap_or(&never).cancelled() => Failure::new("the lock was lost, so nothing more is written"),
+            () = self.controls.stop.cancelled() => Failure::of(Cause::Interrupted, "interrupted"),
+        }
+    }
+
+    /// Every write asks this first.
+    pub fn may_go_on(&self) -> Result<(), Failure> {
+        futures::FutureExt::now_or_never(self.halted()).map_or(Ok(()), Err)
+    }
+
+    /// Runs work that can be dropped at any point without harm, unless the run is halted first.
+    pub async fn unless_halted<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            failure = self.halted() => Err(failure),
+            result = work => result,
+        }
+    }
+
+    /// Runs `work` under the cluster's lock. A stop lets the writes in flight end; an abort does not.
+    pub async fn exclusively(
+        &self,
+        command: &str,
+        work: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        let lock = match self.cluster() {
+            Some(cluster) => Some(self.unless_halted(self.take_lock(cluster, command)).await?),
+            None => None,
+        };
+        let abort = async {
+            let halt = self.halted().await;
+            let in_flight = self.in_flight_list();
+            if !in_flight.is_empty() {
+                self.warn("", &listing(&format!("{halt}; starting nothing new, and waiting for:"), in_flight));
+            }
+            self.controls.abort.cancelled().await;
+        };
+        let result = tokio::select! {
+            biased;
+            result = work => result,
+            () = abort => Err(self.aborted()),
+        };
+        if let Some(lock) = lock
+            && let Err(error) = lock.release().await
+        {
+            self.warn("", &format!("the lock could not be freed, and will expire by itself: {error}"));
+        }
+        result
+    }
+
+    async fn take_lock(&self, cluster: &Cluster, command: &str) -> Result<Lock, Failure> {
+        let waiting = |holder: &LockInfo| self.progress("", &format!("waiting for the lock, which is {holder}"));
+        let lock = self.span("", Activity::Lock).finish(cluster.lock(&self.connection.lock, command, waiting).await);
+        let lock = lock.map_err(|error| {
+            Failure::of(if matches!(error, ClusterError::Locked(_)) { Cause::Locked } else { Cause::Failed }, error)
+        })?;
+        self.lock_lost.get_or_init(|| lock.lost());
+        Ok(lock)
+    }
+
+    fn in_flight_list(&self) -> Vec<String> {
+        locked(&self.in_flight).iter().map(|(release, what)| format!("the {what} of {release}")).collect()
+    }
+
+    fn aborted(&self) -> Failure {
+        match self.in_flight_list() {
+            list if list.is_empty() => Failure::of(Cause::Interrupted, "interrupted"),
+            list => {
+                let message = listing("interrupted; Tiller carries on with these, and their outcome is unknown:", list);
+                Failure { outcome_unknown: true, ..Failure::of(Cause::Interrupted, message) }
+            }
+        }
+    }
+}

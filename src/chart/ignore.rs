@@ -1,0 +1,14 @@
+//! `.helmignore` as Armada reads it: whole names and `*suffix`, for templates only.
+
+pub(super) struct Ignore(Vec<String>);
+
+impl Ignore {
+    pub fn new(text: &str) -> Self {
+        Self(text.lines().map(|line| line.trim().to_owned()).collect())
+    }
+
+    /// `name` is the template's name as it would be sent, so it differs between v1 and v2.
+    pub fn hides(&self, name: &str) -> bool {
+        self.0.iter().any(|line| line == name || (line.starts_with('*') && name.ends_with(line.trim_matches('*'))))
+    }
+}

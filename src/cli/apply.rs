@@ -1,0 +1,270 @@
+//! `windlass apply` and `windlass apply_chart`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use windlass::apply::{Activity, ApplyOptions, Controls, Event, Failure, OnFailed, Report, RollbackScope};
+use windlass::manifest::{Documents, Target};
+use windlass::metrics::Metrics;
+use windlass::source::FetchOptions;
+
+use super::connect::Connect;
+use super::context::Context;
+use super::input::{Fetch, Input, Select, the_manifest};
+use super::output;
+
+/// What decides the steps for one chart. `plan` takes these too.
+#[derive(Args)]
+#[command(next_help_heading = "Rollout")]
+pub struct Policy {
+    /// Replace every chart's timeout
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+    /// Run every group one chart at a time
+    #[arg(long)]
+    wait: bool,
+    /// Upgrade unchanged charts too
+    #[arg(long)]
+    force_upgrade: bool,
+    /// What to do with a release that is failed, stuck or deleted
+    #[arg(long, value_enum, default_value_t, value_name = "ACTION")]
+    on_failed: OnFailed,
+    /// Skip `upgrade.pre`
+    #[arg(long)]
+    disable_update_pre: bool,
+    /// Accepted as in Armada, where `upgrade.post` never ran
+    #[arg(long, hide = true)]
+    disable_update_post: bool,
+    /// Let claims, volumes, namespaces and CRDs be deleted
+    #[arg(long, help_heading = "Guards")]
+    allow_data_loss: bool,
+    /// Let a repair adopt objects that are older than the release and belong to no other
+    #[arg(long, help_heading = "Guards")]
+    take_ownership: bool,
+    /// Send a release that would not fit a ConfigMap or Secret, for a Tiller with SQL storage
+    #[arg(long, help_heading = "Guards")]
+    skip_size_check: bool,
+}
+
+impl Policy {
+    fn options(&self, fetch: FetchOptions) -> ApplyOptions {
+        let mut options = ApplyOptions::default();
+        options.fetch = fetch;
+        options.timeout =
+            self.timeout.filter(|&seconds| seconds > 0).map(|seconds| Duration::from_secs(seconds.into()));
+        options.sequenced = self.wait;
+        options.force_upgrade = self.force_upgrade;
+        options.on_failed = self.on_failed;
+        options.skip_pre_upgrade = self.disable_update_pre;
+        options.permits.data_loss = self.allow_data_loss;
+        options.permits.take_ownership = self.take_ownership;
+        options.permits.any_size = self.skip_size_check;
+        options
+    }
+}
+
+/// What `apply` and `plan` share.
+#[derive(Args)]
+pub struct Rollout {
+    #[command(flatten)]
+    pub input: Input,
+    #[command(flatten)]
+    select: Select,
+    #[command(flatten)]
+    policy: Policy,
+    /// Purge the releases with the Manifest's prefix that it no longer lists
+    #[arg(long, help_heading = "Rollout")]
+    enable_chart_cleanup: bool,
+    /// Let cleanup purge all, or most, of the prefix's releases
+    #[arg(long, help_heading = "Guards")]
+    yes: bool,
+    #[command(flatten)]
+    pub connect: Connect,
+}
+
+impl Rollout {
+    pub fn options(&self, config: &super::config::Config) -> ApplyOptions {
+        let mut options = self.policy.options(self.input.reading.fetch.options(config));
+        options.selection = self.select.selection();
+        options.cleanup = self.enable_chart_cleanup;
+        options.permits.sweeping_cleanup = self.yes;
+        options
+    }
+}
+
+/// What matters only when the steps are carried out.
+#[derive(Args)]
+#[command(next_help_heading = "Rollout")]
+struct Execution {
+    /// Handle at most this many charts of a group at once [default: all]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// End a wait at a crash loop or a bad image
+    #[arg(long)]
+    fail_fast: bool,
+    /// When a chart fails, return what this run changed to the revisions that it started from
+    #[arg(long, value_enum, value_name = "SCOPE", num_args = 0..=1, require_equals = true, default_missing_value = "chart")]
+    rollback_on_failure: Option<RollbackScope>,
+    /// Write Prometheus metrics to this file, also after a failure
+    #[arg(long, value_name = "FILE")]
+    metrics_output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    #[command(flatten)]
+    rollout: Rollout,
+    #[command(flatten)]
+    execution: Execution,
+}
+
+impl Apply {
+    pub async fn run(self, context: &Context) -> u8 {
+        let Self { rollout, execution } = &self;
+        let work = async |controls: &Controls, name: &mut String| {
+            *name = rollout.input.reading.target_manifest.clone().unwrap_or_default();
+            let config = context.config()?;
+            let manifest = rollout.input.manifest(context, &config).await?;
+            name.clone_from(&manifest.name);
+            let connected = rollout.connect.open(context, &config).await?;
+            Ok(connected.deployer(controls).apply(&manifest, &execution.complete(rollout.options(&config))).await)
+        };
+        execution.run(context, work).await
+    }
+}
+
+#[derive(Args)]
+pub struct ApplyChart {
+    /// A file, an http(s) URL, -, or kube:armadacharts/NAMESPACE/NAME
+    location: String,
+    /// What the release's name starts with
+    #[arg(long, value_name = "PREFIX")]
+    release_prefix: String,
+    /// The Chart to use, if there are several
+    #[arg(long, value_name = "NAME")]
+    target_chart: Option<String>,
+    #[command(flatten)]
+    policy: Policy,
+    #[command(flatten)]
+    execution: Execution,
+    #[command(flatten)]
+    fetch: Fetch,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl ApplyChart {
+    pub async fn run(self, context: &Context) -> u8 {
+        let work = async |controls: &Controls, _: &mut String| {
+            let config = context.config()?;
+            let options = self.execution.complete(self.policy.options(self.fetch.options(&config)));
+            let (connected, mut documents) = (self.connect.open(context, &config).await?, Documents::default());
+            let read = async {
+                match self.location.strip_prefix("kube:armadacharts/").and_then(|path| path.split_once('/')) {
+                    Some((namespace, name)) => documents
+                        .add(&self.location, connected.connection.armada_chart(namespace, name).await?.as_bytes()),
+                    None => documents.read(&self.location, &options.fetch).await,
+                }
+                Ok(())
+            };
+            context.unless_stopped(read).await?;
+            let manifest = the_manifest(
+                documents.check(Target::Chart { name: self.target_chart.as_deref(), prefix: &self.release_prefix }),
+            )?;
+            Ok(connected.deployer(controls).apply(&manifest, &options).await)
+        };
+        self.execution.run(context, work).await
+    }
+}
+
+impl Execution {
+    fn complete(&self, mut options: ApplyOptions) -> ApplyOptions {
+        options.concurrency = self.concurrency;
+        options.fail_fast = self.fail_fast;
+        options.rollback_on_failure = self.rollback_on_failure;
+        options
+    }
+
+    /// Runs `work` with metrics, and prints its report. `work` fails only before the apply, and notes the Manifest's name.
+    async fn run(
+        &self,
+        context: &Context,
+        work: impl AsyncFnOnce(&Controls, &mut String) -> Result<Report, Failure>,
+    ) -> u8 {
+        let (metrics, mut controls, mut name) = (Arc::new(Metrics::default()), context.controls.clone(), String::new());
+        let (counter, display) = (metrics.clone(), controls.observer.clone());
+        controls.observer = Arc::new(move |event| {
+            counter.record(event);
+            display(event);
+        });
+        let on_file = |action: &dyn Fn(&std::path::Path) -> std::io::Result<()>| {
+            let Some(path) = &self.metrics_output else { return Ok(()) };
+            action(path)
+                .map_err(|error| Failure::new(format!("cannot write the metrics to {}: {error}", path.display())))
+        };
+        let (start, writable) = (std::time::Instant::now(), on_file(&Metrics::check_path));
+        let result = async {
+            writable.clone()?;
+            work(&controls, &mut name).await
+        };
+        let mut report = result.await.unwrap_or_else(|failure| {
+            let (manifest, chart, activity) = (name.as_str(), "", Activity::Apply);
+            metrics.record(&Event::Started { manifest, chart, activity });
+            metrics.record(&Event::Ended { manifest, chart, activity, took: start.elapsed(), failed: true });
+            let mut report = Report::default();
+            (report.manifest, report.error) = (name.clone(), Some(failure));
+            report
+        });
+        match (writable.and_then(|()| on_file(&|path| metrics.write(path))), &report.error) {
+            (Err(failure), None) => report.error = Some(failure),
+            (Err(failure), Some(first)) if first.message != failure.message => {
+                context.progress.warn("", &failure.message)
+            }
+            _ => {}
+        }
+        context.finish(&report, || summary(&report), report.error.as_ref())
+    }
+}
+
+/// A failure's whole text follows on standard error, so the table has its first line.
+fn summary(report: &Report) -> String {
+    if report.charts.is_empty() && report.error.is_some() {
+        return String::new();
+    }
+    let first_line = |text: &str| text.lines().next().unwrap_or_default().trim_end_matches(':').to_owned();
+    let mut rows = vec![["RELEASE", "OUTCOME", "REVISION", "SECONDS", "REASON"].map(String::from).to_vec()];
+    for chart in &report.charts {
+        let revision = chart.revision.map_or("-".into(), |number| number.to_string());
+        let outcome = output::outcome(chart.outcome).to_string();
+        rows.push(vec![
+            chart.release.clone(),
+            outcome,
+            revision,
+            format!("{:.1}", chart.seconds),
+            first_line(&chart.reason),
+        ]);
+    }
+    for (what, releases) in [("cleanup", &report.cleanup), ("rollback", &report.rollback)] {
+        for release in releases {
+            let outcome = output::outcome(release.outcome).to_string();
+            rows.push(vec![
+                release.release.clone(),
+                outcome,
+                "-".into(),
+                "-".into(),
+                format!("{what}: {}", release.reason),
+            ]);
+        }
+    }
+    let others = report.cleanup.iter().chain(&report.rollback).map(|release| release.outcome);
+    let counts = output::tally(report.charts.iter().map(|chart| chart.outcome).chain(others));
+    format!(
+        "{}\n{} in {:.1} s\n",
+        output::table(&rows),
+        if counts.is_empty() { "Nothing to do" } else { &counts },
+        report.seconds
+    )
+}

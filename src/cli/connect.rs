@@ -1,0 +1,179 @@
+//! The options that say which Tiller and which cluster.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use windlass::apply::{Cause, Connection, Controls, Deployer, Failure, TillerOptions};
+use windlass::cluster::{AccessOptions, Cluster};
+use windlass::tiller::TlsOptions;
+
+use super::config::Config;
+use super::context::Context;
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connect {
+    /// Use the embedded Tiller, with its releases in DIR, or in a temporary folder. Touches no cluster
+    #[arg(long, value_name = "DIR", require_equals = true, conflicts_with_all = ["tiller_host", "tiller_port"])]
+    #[allow(clippy::option_option)]
+    sandbox: Option<Option<PathBuf>>,
+    /// Do without Kubernetes access: no lock, no resource waits, no pre-upgrade actions
+    #[arg(long)]
+    tiller_only: bool,
+    /// What stores and applies releases
+    #[arg(long, default_value = "tiller", value_parser = ["tiller"])]
+    engine: String,
+    /// Tiller's address [default: $HELM_HOST, then armada.conf, then a ready Tiller pod]
+    #[arg(long, visible_alias = "host", value_name = "HOST[:PORT]")]
+    tiller_host: Option<String>,
+    /// Tiller's port [default: 44134]
+    #[arg(long, value_name = "PORT")]
+    tiller_port: Option<u16>,
+    /// The namespace of Tiller's pods and records; also -tn [default: kube-system]
+    #[arg(long, env = "TILLER_NAMESPACE", value_name = "NAME")]
+    tiller_namespace: Option<String>,
+    /// The kubeconfig [default: $KUBECONFIG, then the pod's account, then ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    kube_context: Option<String>,
+    /// A token for Kubernetes, in place of the kubeconfig's credentials
+    #[arg(long, env = "WINDLASS_BEARER_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    bearer_token: Option<String>,
+    #[command(flatten)]
+    tls: Tls,
+}
+
+#[derive(Args)]
+struct Tls {
+    /// Use TLS to Tiller, without verifying it
+    #[arg(long, env = "HELM_TLS_ENABLE", value_parser = clap::builder::FalseyValueParser::new())]
+    tls: bool,
+    /// Use TLS to Tiller, and verify it
+    #[arg(long, env = "HELM_TLS_VERIFY", value_parser = clap::builder::FalseyValueParser::new())]
+    tls_verify: bool,
+    /// The CA that signed Tiller's certificate [default: $HELM_HOME/ca.pem]
+    #[arg(long, env = "HELM_TLS_CA_CERT", value_name = "FILE")]
+    tls_ca_cert: Option<PathBuf>,
+    /// The client's certificate [default: $HELM_HOME/cert.pem]
+    #[arg(long, env = "HELM_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// The client's key [default: $HELM_HOME/key.pem]
+    #[arg(long, env = "HELM_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// The name in Tiller's certificate [default: the host, or 127.0.0.1 for a pod]
+    #[arg(long, env = "HELM_TLS_HOSTNAME", value_name = "NAME")]
+    tls_hostname: Option<String>,
+}
+
+/// A connection, with the temporary sandbox that has to outlive it.
+pub struct Connected {
+    pub connection: Connection,
+    _folder: Option<tempfile::TempDir>,
+}
+
+impl Connected {
+    pub fn deployer(&self, controls: &Controls) -> Deployer {
+        Deployer::new(self.connection.clone(), controls.clone())
+    }
+}
+
+impl Connect {
+    pub async fn open(&self, context: &Context, config: &Config) -> Result<Connected, Failure> {
+        let connected = context.unless_stopped(self.connect(config)).await?;
+        if connected.connection.is_sandbox() {
+            context
+                .progress
+                .line("", "sandbox: releases are recorded, but no template is rendered and no object is created");
+        }
+        Ok(connected)
+    }
+
+    async fn connect(&self, config: &Config) -> Result<Connected, Failure> {
+        match &self.sandbox {
+            Some(Some(folder)) => Ok(Connected { connection: Connection::sandbox(folder).await?, _folder: None }),
+            Some(None) => {
+                let folder =
+                    tempfile::tempdir().map_err(|error| Failure::new(format!("cannot make a sandbox: {error}")))?;
+                Ok(Connected { connection: Connection::sandbox(folder.path()).await?, _folder: Some(folder) })
+            }
+            None => Ok(Connected {
+                connection: Connection::tiller(&self.tiller(config)?, self.cluster().await?).await?,
+                _folder: None,
+            }),
+        }
+    }
+
+    /// `None` if the options rule a cluster out.
+    pub async fn cluster(&self) -> Result<Option<Cluster>, Failure> {
+        if self.tiller_only || self.sandbox.is_some() {
+            return Ok(None);
+        }
+        let access = AccessOptions {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.kube_context.clone(),
+            bearer_token: self.bearer_token.clone(),
+        };
+        let hint = "Pass --tiller-only to do without Kubernetes, or --sandbox to rehearse";
+        Cluster::connect(&access).await.map(Some).map_err(|error| Failure::new(format!("{error}\n{hint}")))
+    }
+
+    fn tiller(&self, config: &Config) -> Result<TillerOptions, Failure> {
+        let mut options = config.tiller.clone();
+        if let Some(address) =
+            self.tiller_host.clone().or_else(|| std::env::var("HELM_HOST").ok()).filter(|text| !text.is_empty())
+        {
+            let (host, port) = split_address(&address).ok_or_else(|| {
+                Failure::of(Cause::Usage, format!("Tiller's address `{address}` is not HOST or HOST:PORT"))
+            })?;
+            (options.host, options.port) = (Some(host.into()), port.unwrap_or(options.port));
+        }
+        options.port = self.tiller_port.unwrap_or(options.port);
+        options.namespace = self.tiller_namespace.clone().filter(|name| !name.is_empty()).unwrap_or(options.namespace);
+        options.tls = self.tls.options(options.host.as_deref());
+        Ok(options)
+    }
+}
+
+/// Helm 2 takes `:44134` for this machine.
+fn split_address(address: &str) -> Option<(&str, Option<u16>)> {
+    let (host, port) = match address.rsplit_once(':') {
+        Some((host, port)) if !host.contains(':') || host.ends_with(']') => (host, Some(port.parse().ok()?)),
+        _ => (address, None),
+    };
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    (!host.contains(['/', '@'])).then_some((if host.is_empty() { "127.0.0.1" } else { host }, port))
+}
+
+impl Tls {
+    fn options(&self, host: Option<&str>) -> Option<TlsOptions> {
+        let home =
+            std::env::var_os("HELM_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".helm")));
+        let file = |named: &Option<PathBuf>, default| {
+            named.clone().or_else(|| Some(home.as_ref()?.join(default)).filter(|path| path.exists()))
+        };
+        (self.tls || self.tls_verify).then(|| TlsOptions {
+            verify: self.tls_verify,
+            ca_cert: file(&self.tls_ca_cert, "ca.pem"),
+            cert: file(&self.tls_cert, "cert.pem"),
+            key: file(&self.tls_key, "key.pem"),
+            hostname: self.tls_hostname.as_deref().or(host).unwrap_or("127.0.0.1").into(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_read_as_helm_reads_them() {
+        assert_eq!(split_address("tiller"), Some(("tiller", None)));
+        assert_eq!(split_address(":24134"), Some(("127.0.0.1", Some(24134))));
+        assert_eq!(split_address("[::1]:5"), Some(("::1", Some(5))));
+        assert_eq!(split_address("::1"), Some(("::1", None)));
+        assert_eq!(split_address("http://tiller:5"), None);
+        assert_eq!(split_address("tiller:x"), None);
+    }
+}

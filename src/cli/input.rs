@@ -1,0 +1,202 @@
+//! The options that say which documents to read, and how to fetch.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgMatches, Args, FromArgMatches};
+use windlass::apply::{Cause, Failure, Selection};
+use windlass::manifest::{Assignment, Checked, Documents, Manifest, Target};
+use windlass::source::FetchOptions;
+
+use super::config::Config;
+use super::context::Context;
+use super::output;
+
+/// Documents with their overrides.
+#[derive(Args)]
+pub struct Input {
+    /// Files, folders, http(s) URLs, or - for standard input
+    #[arg(required = true, value_name = "LOCATION")]
+    locations: Vec<String>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+/// Everything about documents but where they are.
+#[derive(Args)]
+pub struct Reading {
+    /// The Manifest to use, if there are several
+    #[arg(long, value_name = "NAME", help_heading = "Documents")]
+    pub target_manifest: Option<String>,
+    /// Partial Armada documents to lay over the others
+    #[arg(short = 'f', long, value_name = "FILE", help_heading = "Documents")]
+    values: Vec<String>,
+    #[command(flatten)]
+    assignments: Assignments,
+    #[command(flatten)]
+    pub fetch: Fetch,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Documents")]
+struct AssignmentFlags {
+    /// Set a string, as in chart:blog:values.image.tag=v2
+    #[arg(long, value_name = "KIND:NAME:PATH=TEXT")]
+    set: Vec<String>,
+    /// Set a value of any type, as in chart:blog:wait.timeout=60
+    #[arg(long, value_name = "KIND:NAME:PATH=JSON")]
+    set_json: Vec<String>,
+}
+
+/// `--set` and `--set-json` in the order given, each with its flag. clap would quote a bad value, so it parses none.
+struct Assignments(Vec<(&'static str, String)>);
+
+impl FromArgMatches for Assignments {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let AssignmentFlags { set, set_json } = AssignmentFlags::from_arg_matches(matches)?;
+        let placed = |id, flag, texts: Vec<String>| {
+            matches.indices_of(id).into_iter().flatten().zip(texts.into_iter().map(move |text| (flag, text)))
+        };
+        let in_order: std::collections::BTreeMap<_, _> =
+            placed("set", "--set", set).chain(placed("set_json", "--set-json", set_json)).collect();
+        Ok(Self(in_order.into_values().collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+impl Args for Assignments {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        AssignmentFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        AssignmentFlags::augment_args_for_update(command)
+    }
+}
+
+impl Assignments {
+    fn parse(&self) -> Result<Vec<Assignment>, Failure> {
+        let parse = |(flag, text): &(&str, String)| {
+            let parsed = if *flag == "--set" { Assignment::string(text) } else { Assignment::json(text) };
+            let target = text.split_once('=').map_or(String::new(), |(target, _)| format!(" {target}"));
+            parsed.map_err(|error| Failure::of(Cause::Usage, format!("{flag}{target}: {error}")))
+        };
+        self.0.iter().map(parse).collect()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Fetching")]
+pub struct Fetch {
+    /// Certificates to trust for https [default: `certs` in armada.conf]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// The key for `auth_method: ssh` [default: `ssh_key_path` in armada.conf]
+    #[arg(long, value_name = "FILE")]
+    ssh_key: Option<PathBuf>,
+    /// The ssh hosts to trust [default: ~/.ssh/known_hosts]
+    #[arg(long, value_name = "FILE")]
+    known_hosts: Option<PathBuf>,
+    /// Do not verify https servers
+    #[arg(long)]
+    insecure_skip_tls_verify: bool,
+    /// Do not verify ssh servers
+    #[arg(long)]
+    insecure_skip_host_key_check: bool,
+    /// How long a server may stay silent
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    fetch_timeout: u32,
+    /// How often a failed fetch is tried again
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    fetch_retries: u8,
+}
+
+impl Fetch {
+    pub fn options(&self, config: &Config) -> FetchOptions {
+        let mut options = config.fetch.clone();
+        options.ca_file = self.ca_file.clone().or(options.ca_file);
+        options.ssh_key = self.ssh_key.clone().or(options.ssh_key);
+        options.known_hosts.clone_from(&self.known_hosts);
+        options.insecure_skip_tls_verify = self.insecure_skip_tls_verify;
+        options.insecure_skip_host_key_check = self.insecure_skip_host_key_check;
+        options.timeout = Duration::from_secs(self.fetch_timeout.into());
+        options.retries = self.fetch_retries.into();
+        options
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Documents")]
+pub struct Select {
+    /// Work only on these groups, charts or releases
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave out these groups, charts or releases
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    skip: Vec<String>,
+}
+
+impl Select {
+    pub fn selection(&self) -> Selection {
+        Selection { only: self.only.clone(), skip: self.skip.clone() }
+    }
+}
+
+impl Reading {
+    pub async fn documents(
+        &self,
+        context: &Context,
+        config: &Config,
+        locations: &[String],
+    ) -> Result<Documents, Failure> {
+        let (assignments, options, mut documents) =
+            (self.assignments.parse()?, self.fetch.options(config), Documents::default());
+        let read = async {
+            for location in locations {
+                documents.read(location, &options).await;
+            }
+            for location in &self.values {
+                documents.read_overrides(location, &options).await;
+            }
+            Ok(())
+        };
+        context.unless_stopped(read).await?;
+        assignments.iter().for_each(|assignment| documents.assign(assignment));
+        Ok(documents)
+    }
+
+    pub async fn manifest(
+        &self,
+        context: &Context,
+        config: &Config,
+        locations: &[String],
+    ) -> Result<Manifest, Failure> {
+        the_manifest(
+            self.documents(context, config, locations).await?.check(Target::Manifest(self.target_manifest.as_deref())),
+        )
+    }
+}
+
+impl Input {
+    pub async fn documents(&self, context: &Context, config: &Config) -> Result<Documents, Failure> {
+        self.reading.documents(context, config, &self.locations).await
+    }
+
+    pub async fn manifest(&self, context: &Context, config: &Config) -> Result<Manifest, Failure> {
+        self.reading.manifest(context, config, &self.locations).await
+    }
+}
+
+/// Prints the warnings, and makes the errors a failure.
+pub fn the_manifest(mut checked: Checked) -> Result<Manifest, Failure> {
+    let (errors, warnings): (Vec<_>, Vec<_>) = checked.findings.iter().partition(|finding| finding.is_error());
+    warnings.iter().for_each(|warning| output::log(&warning.to_string()));
+    let lines: String = errors.iter().map(|error| format!("\n{error}")).collect();
+    checked
+        .manifests
+        .pop()
+        .ok_or_else(|| Failure::new(format!("the documents are not valid, so nothing was changed:{lines}")))
+}

@@ -1,0 +1,145 @@
+//! The command line: a thin caller of the library.
+
+mod apply;
+mod config;
+mod connect;
+mod context;
+mod input;
+mod output;
+mod plan;
+mod progress;
+mod releases;
+mod sandbox;
+mod signals;
+mod status;
+mod unlock;
+mod validate;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::prelude::*;
+
+use context::Context;
+
+/// Applies Airship Armada manifests through Helm 2's Tiller.
+#[derive(Parser)]
+#[command(version, max_term_width = 110, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 done, 1 failed, 2 usage, 3 `plan --check` found work, 124 timed out, 128+N stopped by signal N.";
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+struct Global {
+    /// How to print the result
+    #[arg(short, long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    output: output::Format,
+    /// Log in detail
+    #[arg(long, global = true)]
+    debug: bool,
+    /// Do not mask secrets
+    #[arg(long, global = true)]
+    show_secrets: bool,
+    /// Armada's configuration [default: armada.conf in $OS_ARMADA_CONFIG_DIR or /etc/armada]
+    #[arg(long, global = true, value_name = "FILE")]
+    config_file: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install or upgrade the releases of a Manifest
+    #[command(after_help = "Example: windlass apply site.yaml --set chart:blog:values.image.tag=v2")]
+    Apply(apply::Apply),
+    /// Show what apply would do, and change nothing
+    #[command(after_help = "Example: windlass plan site.yaml --only keystone --check")]
+    Plan(plan::Plan),
+    /// Check documents, with no cluster
+    #[command(after_help = "Example: windlass validate site/ -o json")]
+    Validate(validate::Validate),
+    /// Show how each chart and workload is doing
+    #[command(after_help = "Example: windlass status site.yaml --watch")]
+    Status(status::Status),
+    /// Install or upgrade one Chart document
+    #[command(
+        name = "apply_chart",
+        alias = "apply-chart",
+        after_help = "Example: windlass apply_chart blog.yaml --release-prefix site"
+    )]
+    ApplyChart(apply::ApplyChart),
+    /// Run the tests of a release, or of a Manifest's releases
+    #[command(after_help = "Example: windlass test --release site-blog")]
+    Test(releases::Test),
+    /// Uninstall releases
+    #[command(after_help = "Example: windlass delete --releases site-blog,site-wiki")]
+    Delete(releases::Delete),
+    /// Return a release to an earlier revision
+    #[command(after_help = "Example: windlass rollback --release site-blog --version 3")]
+    Rollback(releases::Rollback),
+    /// Show Tiller's version or its releases
+    #[command(after_help = "Example: windlass tiller --releases")]
+    Tiller(releases::Tiller),
+    /// Show the cluster's lock, and break it
+    #[command(after_help = "Example: windlass unlock --force")]
+    Unlock(unlock::Unlock),
+    /// Work with the embedded Tiller, which renders no template and creates no object
+    #[command(subcommand)]
+    Sandbox(sandbox::Sandbox),
+}
+
+impl Command {
+    async fn run(self, context: &Context) -> u8 {
+        match self {
+            Self::Apply(command) => command.run(context).await,
+            Self::Plan(command) => command.run(context).await,
+            Self::Validate(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::ApplyChart(command) => command.run(context).await,
+            Self::Test(command) => command.run(context).await,
+            Self::Delete(command) => command.run(context).await,
+            Self::Rollback(command) => command.run(context).await,
+            Self::Tiller(command) => command.run(context).await,
+            Self::Unlock(command) => command.run(context).await,
+            Self::Sandbox(command) => command.run(context).await,
+        }
+    }
+}
+
+/// Armada's `-tn` is one option with a single dash, which clap cannot express.
+fn respell(argument: OsString) -> OsString {
+    match argument.to_str().and_then(|text| text.strip_prefix("-tn")) {
+        Some(rest) if rest.is_empty() || rest.starts_with('=') => format!("--tiller-namespace{rest}").into(),
+        _ => argument,
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse_from(std::env::args_os().map(respell));
+    // Only our own lines: other crates log requests whole, secrets included.
+    let level = if global.debug { tracing::Level::DEBUG } else { tracing::Level::WARN };
+    let filter = tracing_subscriber::filter::Targets::new().with_target("windlass", level);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(filter)
+        .init();
+
+    let runtime = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            output::log(&format!("error: cannot start: {error}"));
+            return ExitCode::FAILURE;
+        }
+    };
+    let status = runtime.block_on(async { Box::pin(command.run(&Context::new(global))).await });
+    // A read of standard input, or a stalled fetch, must not hold up the exit.
+    runtime.shutdown_background();
+    status.into()
+}

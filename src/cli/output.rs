@@ -1,0 +1,65 @@
+//! Standard output and standard error. A closed pipe never stops a run.
+
+use std::io::{ErrorKind, Write};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    /// One object, also after a failure
+    Json,
+}
+
+/// Writes a result. Returns false if it was lost.
+pub fn print(text: &str) -> bool {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            log(&format!("error: cannot write the result: {error}"));
+            false
+        }
+        _ => true,
+    }
+}
+
+/// Writes a line to standard error.
+pub fn log(line: &str) {
+    _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Rows in aligned columns. The last column is not padded, and its further lines are indented to it.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| console::measure_text_width(cell)).max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let Some((last, cells)) = row.split_last() else { return "\n".to_owned() };
+        let pad = |(cell, width): (&String, &usize)| {
+            console::pad_str(cell, width + 2, console::Alignment::Left, None).into_owned()
+        };
+        let lead: String = cells.iter().zip(&widths).map(pad).collect();
+        let indent = format!("\n{}", " ".repeat(console::measure_text_width(&lead)));
+        format!("{lead}{}", last.replace('\n', &indent)).trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// "2 installed, 1 failed", for the values that occur.
+pub fn tally<T: Ord + std::fmt::Display>(values: impl IntoIterator<Item = T>) -> String {
+    let mut counts = std::collections::BTreeMap::new();
+    values.into_iter().for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    counts.iter().map(|(value, count)| format!("{count} {value}")).collect::<Vec<_>>().join(", ")
+}
+
+/// An outcome in its colour.
+pub fn outcome(outcome: windlass::apply::Outcome) -> console::StyledObject<String> {
+    use windlass::apply::Outcome::{Failed, Interrupted, Protected, Skipped, Unchanged, Unknown};
+    let word = console::style(outcome.to_string());
+    match outcome {
+        Failed | Unknown => word.red(),
+        Interrupted | Protected => word.yellow(),
+        Skipped | Unchanged => word.dim(),
+        _ => word.green(),
+    }
+}

@@ -1,0 +1,110 @@
+//! `windlass status`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::Args;
+use console::style;
+use serde_json::json;
+use windlass::apply::{ApplyOptions, Cause, ChartStatus, Failure};
+use windlass::health::State;
+
+use super::connect::Connect;
+use super::context::Context;
+use super::input::{Input, Select};
+use super::output::{self, Format};
+
+const WATCH_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Args)]
+pub struct Status {
+    /// Keep looking, and print again at each change; as JSON, one object a line
+    #[arg(short, long)]
+    watch: bool,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    select: Select,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Status {
+    pub async fn run(self, context: &Context) -> u8 {
+        self.show(context).await.unwrap_or_else(|failure| context.fail(&failure))
+    }
+
+    async fn show(&self, context: &Context) -> Result<u8, Failure> {
+        let config = context.config()?;
+        let manifest = self.input.manifest(context, &config).await?;
+        let connected = self.connect.open(context, &config).await?;
+        let (deployer, mut options) = (connected.deployer(&context.controls), ApplyOptions::default());
+        (options.fetch, options.selection) = (self.input.reading.fetch.options(&config), self.select.selection());
+        let watch = deployer.status(&manifest, &options).await?;
+        let result = |charts: &[ChartStatus]| json!({"manifest": manifest.name, "charts": charts});
+        let mut charts = watch.read().await?;
+        if !self.watch {
+            return Ok(context.finish(&result(&charts), || text(&charts), None));
+        }
+        loop {
+            let clear = if std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
+            let frame = if context.format == Format::Json {
+                format!("{}\n", result(&charts))
+            } else {
+                format!("{clear}{}\n", text(&charts))
+            };
+            if std::io::Write::write_all(&mut std::io::stdout(), frame.as_bytes()).is_err() {
+                return Ok(0);
+            }
+            charts = loop {
+                context.controls.stop.run_until_cancelled(tokio::time::sleep(WATCH_PAUSE)).await;
+                match watch.read().await {
+                    Ok(now) if now != charts => break now,
+                    Ok(_) => {}
+                    Err(failure) if failure.cause == Cause::Interrupted => return Ok(context.interrupted()),
+                    Err(failure) => context.progress.warn("", &failure.message),
+                }
+            };
+        }
+    }
+}
+
+fn coloured(state: State) -> String {
+    let word = style(state);
+    match state {
+        State::Running | State::Completed => word.green(),
+        State::Failing | State::Error => word.red(),
+        _ => word.yellow(),
+    }
+    .to_string()
+}
+
+fn text(charts: &[ChartStatus]) -> String {
+    let mut rows =
+        vec![["NAME", "STATE", "READY", "UP-TO-DATE", "RESTARTS", "IN SYNC", "MESSAGE"].map(String::from).to_vec()];
+    for chart in charts {
+        let in_sync = if chart.matches_documents { "yes" } else { "no" };
+        let blank = String::new;
+        rows.push(vec![
+            chart.chart.clone(),
+            coloured(chart.state),
+            blank(),
+            blank(),
+            blank(),
+            in_sync.into(),
+            chart.messages.join("\n"),
+        ]);
+        rows.extend(chart.workloads.iter().map(|workload| {
+            vec![
+                format!("  {}/{}", workload.kind.to_lowercase(), workload.name),
+                coloured(workload.state),
+                format!("{}/{}", workload.ready, workload.desired),
+                workload.up_to_date.to_string(),
+                workload.restarts.to_string(),
+                blank(),
+                workload.messages.join("\n"),
+            ]
+        }));
+    }
+    output::table(&rows)
+}

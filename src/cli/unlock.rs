@@ -1,0 +1,56 @@
+//! `windlass unlock`.
+
+use clap::Args;
+use serde_json::json;
+use windlass::apply::{Cause, Failure};
+
+use super::connect::Connect;
+use super::context::Context;
+
+#[derive(Args)]
+pub struct Unlock {
+    /// Only show the lock
+    #[arg(long, conflicts_with = "force")]
+    show: bool,
+    /// Break the lock even if a Windlass run is still renewing it
+    #[arg(long, visible_alias = "yes")]
+    force: bool,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+impl Unlock {
+    pub async fn run(self, context: &Context) -> u8 {
+        context.unless_stopped(self.unlock(context)).await.unwrap_or_else(|failure| context.fail(&failure))
+    }
+
+    async fn unlock(&self, context: &Context) -> Result<u8, Failure> {
+        let options = context.config()?.tiller.lock;
+        let cluster =
+            self.connect.cluster().await?.ok_or_else(|| Failure::of(Cause::Usage, "only a cluster has a lock"))?;
+        let Some(lock) = cluster.read_lock(&options).await.map_err(Failure::new)? else {
+            return Ok(context.finish(&json!({"lock": null, "broken": false}), || "The lock is free\n".into(), None));
+        };
+        let mut error = None;
+        if !self.show && !self.force && !lock.expired {
+            // A live holder renews several times within this.
+            tokio::time::sleep(if lock.holder.is_some() { options.lease / 6 } else { std::time::Duration::ZERO }).await;
+            let again = cluster.read_lock(&options).await.map_err(Failure::new)?;
+            if again.is_some_and(|again| again.renewed != lock.renewed) {
+                error = Some(Failure::new("its holder is still at work; pass --force to break the lock anyway"));
+            }
+        }
+        let broken = !self.show && error.is_none() && cluster.break_lock(&lock).await.map_err(Failure::new)?;
+        if !broken && !self.show && error.is_none() {
+            error = Some(Failure::new("the lock changed hands meanwhile, so it was left alone"));
+        }
+        let text = || {
+            format!(
+                "The lock {} {lock}\n{}",
+                if broken { "was" } else { "is" },
+                if broken { "It is now free\n" } else { "" }
+            )
+        };
+        Ok(context.finish(&json!({"lock": lock, "broken": broken, "error": error}), text, error.as_ref()))
+    }
+}

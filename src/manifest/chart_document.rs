@@ -1,0 +1,129 @@
+//! Reads a Chart document of either version.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::fields::Field;
+use super::{Chart, Position, Protection, Recipe, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait};
+use super::{rollout, source_section, upgrade_section, values, wait_section};
+use crate::release::is_dns_label;
+use crate::source::Source;
+
+/// A Chart document whose names are not linked yet.
+pub(super) struct ChartDocument {
+    pub source: Result<Source, (Position, String)>,
+    pub source_position: Position,
+    pub template_names: TemplateNames,
+    pub dependencies: Option<Vec<(String, Position)>>,
+    /// Without the prefix. `None` when it is missing, which has been reported.
+    pub release: Option<String>,
+    pub release_position: Position,
+    namespace: String,
+    values: Values,
+    protection: Option<Protection>,
+    wait: Wait,
+    upgrade: Upgrade,
+    test: Test,
+    /// Whether the document itself says if tests run.
+    test_decided: bool,
+    delete_timeout: Duration,
+    success_codes: SuccessCodes,
+}
+
+impl ChartDocument {
+    pub fn read(root: &Field<'_>) -> Self {
+        let shared = [
+            "release",
+            "namespace",
+            "values",
+            "dependencies",
+            "source",
+            "protected",
+            "test",
+            "delete",
+            "wait",
+            "upgrade",
+        ];
+        let data = root.require("data").closed_by_version(&shared, &["chart_name", "timeout", "install"], &[]);
+        if data.is_v1() {
+            data.require("chart_name").string();
+            let no_hooks = data.get("install").open(&["no_hooks"]).get("no_hooks");
+            if no_hooks.boolean() == Some(true) {
+                no_hooks.warn("has no effect, as in Armada: an install always runs its hooks");
+            }
+        }
+        let (source, release, dependencies) =
+            (data.require("source"), data.require("release"), data.get("dependencies"));
+        let (test, test_decided) = test(&data.get("test"));
+        Self {
+            source_position: source.position.clone(),
+            source: source_section::read(source),
+            template_names: if data.is_v1() { TemplateNames::FromTemplates } else { TemplateNames::FromRoot },
+            dependencies: dependencies.node.map(|_| dependencies.names()),
+            release: release.string().map(str::to_owned),
+            release_position: release.position.clone(),
+            namespace: namespace(&data.require("namespace")),
+            values: values::read(&data.get("values")),
+            protection: protection(data.get("protected")),
+            wait: wait_section::read(&data),
+            upgrade: upgrade_section::read(data.get("upgrade")),
+            test,
+            test_decided,
+            delete_timeout: data
+                .get("delete")
+                .open(&["timeout"])
+                .get("timeout")
+                .seconds()
+                .unwrap_or(Duration::from_secs(300)),
+            success_codes: rollout::read(&root.get("metadata")),
+        }
+    }
+
+    /// The chart as one group deploys it. `group_tests` is the group's `test_charts`.
+    pub fn deployed_as(&self, release: String, recipe: Arc<Recipe>, group_tests: Option<bool>) -> Chart {
+        let enabled = group_tests.filter(|_| !self.test_decided).unwrap_or(self.test.enabled);
+        Chart {
+            name: recipe.name.clone(),
+            release,
+            namespace: self.namespace.clone(),
+            values: self.values.clone(),
+            recipe,
+            protection: self.protection,
+            wait: self.wait.clone(),
+            upgrade: self.upgrade.clone(),
+            test: Test { enabled, ..self.test },
+            delete_timeout: self.delete_timeout,
+            success_codes: self.success_codes.clone(),
+        }
+    }
+}
+
+fn namespace(field: &Field<'_>) -> String {
+    let Some(name) = field.string() else { return String::new() };
+    if name.len() > 63 || !is_dns_label(name) {
+        field.warn("is not a valid namespace: use at most 63 lower-case letters, digits and inner dashes");
+    }
+    name.to_owned()
+}
+
+/// Unlike in Armada, `protected: {}` protects.
+fn protection(field: Field<'_>) -> Option<Protection> {
+    let field = field.closed(&["continue_processing"]);
+    let go_on = field.get("continue_processing").boolean() == Some(true);
+    field.node.map(|_| if go_on { Protection::Continue } else { Protection::Halt })
+}
+
+fn test(field: &Field<'_>) -> (Test, bool) {
+    let default = Test::default();
+    if let (true, Some(crate::yaml::Value::Bool(enabled))) = (field.is_v1(), field.node.map(|node| &node.value)) {
+        return (Test { enabled: *enabled, cleanup: true, ..default }, true);
+    }
+    let field = field.clone().closed(&["enabled", "timeout", "options"]);
+    let enabled = field.get("enabled").boolean();
+    let test = Test {
+        enabled: enabled.unwrap_or(default.enabled),
+        timeout: field.get("timeout").seconds().unwrap_or(default.timeout),
+        cleanup: field.get("options").closed(&["cleanup"]).get("cleanup").boolean().unwrap_or(default.cleanup),
+    };
+    (test, enabled.is_some())
+}

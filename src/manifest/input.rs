@@ -1,0 +1,102 @@
+//! Reads documents from files, folders, standard input and http(s).
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Documents, Finding, Position};
+use crate::source::{self, FetchOptions, Location};
+
+/// The largest stream of documents.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// A stream's name for messages, and its bytes or why there are none.
+type Stream = (String, Result<Vec<u8>, String>);
+
+impl Documents {
+    /// Adds what `reference` names: a file, a folder, `-` for standard input, or a `file://` or http(s) URL.
+    ///
+    /// A folder is searched for `.yaml` and `.yml` files, in name order, passing over hidden entries and Helm charts.
+    /// A failure becomes a finding of [`Documents::check`].
+    pub async fn read(&mut self, reference: &str, options: &FetchOptions) {
+        for (name, bytes) in streams(reference, options).await {
+            match bytes {
+                Ok(bytes) => self.add(&name, &bytes),
+                Err(cause) => self.unreadable(Finding::error(&Position::whole(&name), cause)),
+            }
+        }
+    }
+
+    /// Lays the partial documents that `reference` names over those already added, as `--values` does.
+    pub async fn read_overrides(&mut self, reference: &str, options: &FetchOptions) {
+        for (name, bytes) in streams(reference, options).await {
+            match bytes {
+                Ok(bytes) => self.add_overrides(&name, &bytes),
+                Err(cause) => self.unreadable(Finding::error(&Position::whole(&name), cause)),
+            }
+        }
+    }
+}
+
+async fn streams(reference: &str, options: &FetchOptions) -> Vec<Stream> {
+    let location = Location::new(reference);
+    let path = match reference.split_once("://").map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
+        None => PathBuf::from(reference),
+        Some((scheme, rest)) if scheme == "file" => rest[rest.find('/').unwrap_or(0)..].into(),
+        Some((scheme, _)) if scheme == "http" || scheme == "https" => {
+            let bytes = source::download(&location, options, MAX_BYTES).await;
+            return vec![(location.to_string(), bytes.map_err(|error| error.to_string()))];
+        }
+        Some((scheme, _)) => {
+            let cause = format!("cannot read `{scheme}` references; give a file, a folder, `-` or an http(s) URL");
+            return vec![(location.to_string(), Err(cause))];
+        }
+    };
+    let read = tokio::task::spawn_blocking(move || local_streams(&path)).await;
+    read.unwrap_or_else(|error| vec![(location.to_string(), Err(error.to_string()))])
+}
+
+fn local_streams(path: &Path) -> Vec<Stream> {
+    if path == Path::new("-") {
+        return vec![("<stdin>".into(), read_bounded(Ok(io::stdin().lock())))];
+    }
+    let read = |file: &Path| (file.display().to_string(), read_bounded(std::fs::File::open(file)));
+    if !path.is_dir() {
+        return vec![read(path)];
+    }
+    let (name, mut files) = (path.display().to_string(), Vec::new());
+    match find_files(path, &mut files) {
+        Err(error) => vec![(name, Err(format!("cannot read the folder: {error}")))],
+        Ok(()) if files.is_empty() => vec![(name, Err("the folder holds no .yaml or .yml file".into()))],
+        Ok(()) => files.iter().map(|file| read(file)).collect(),
+    }
+}
+
+fn read_bounded(reader: io::Result<impl Read>) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    match reader.and_then(|reader| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size as u64 > MAX_BYTES => Err(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)),
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(format!("cannot read: {error}")),
+    }
+}
+
+/// Links to folders are not entered, so a loop cannot form.
+fn find_files(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    let mut entries = std::fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        let path = entry.path();
+        if entry.file_type()?.is_dir() {
+            // A chart's templates are not YAML until they are rendered.
+            if !path.join("Chart.yaml").exists() {
+                find_files(&path, files)?;
+            }
+        } else if path
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"))
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! The linked Manifest. Schema versions end here: each difference between v1 and v2 is a field.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Deletion, Position, SuccessCodes, Wait};
+use crate::source::Source;
+
+/// A Manifest with its groups and charts in run order.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// Its `metadata.name`.
+    pub name: String,
+    /// What release names start with, before a dash.
+    pub prefix: String,
+    /// The groups, in run order.
+    pub groups: Vec<Group>,
+    /// The other Manifests that were loaded with it. Cleanup spares their releases.
+    pub neighbours: Vec<Neighbour>,
+}
+
+impl Manifest {
+    /// Every chart, in run order.
+    pub fn charts(&self) -> impl Iterator<Item = &Chart> {
+        self.groups.iter().flat_map(|group| &group.charts)
+    }
+}
+
+/// A loaded Manifest that is not the target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Neighbour {
+    /// Its `metadata.name`.
+    pub name: String,
+    /// Its release prefix.
+    pub prefix: String,
+    /// The full names of its releases.
+    pub releases: Vec<String>,
+}
+
+/// A ChartGroup.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Group {
+    /// Its `metadata.name`.
+    pub name: String,
+    /// Whether its charts run one at a time.
+    pub sequenced: bool,
+    /// The charts, in order.
+    pub charts: Vec<Chart>,
+}
+
+/// A Chart document that a group lists.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Chart {
+    /// Its `metadata.name`.
+    pub name: String,
+    /// The full release name, prefix included.
+    pub release: String,
+    /// The release's namespace.
+    pub namespace: String,
+    /// What is laid over the chart's defaults.
+    pub values: Values,
+    /// How to build the chart.
+    pub recipe: Arc<Recipe>,
+    /// What happens when the release needs repair, if it is protected.
+    pub protection: Option<Protection>,
+    /// What to wait for.
+    pub wait: Wait,
+    /// How to upgrade.
+    pub upgrade: Upgrade,
+    /// Whether and how to run the release's tests.
+    pub test: Test,
+    /// The time allowed for each hook of an uninstall.
+    pub delete_timeout: Duration,
+    /// The exit codes that count as success in a wait.
+    pub success_codes: SuccessCodes,
+}
+
+/// What is needed to build a chart, or a dependency of one.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// The Chart document's `metadata.name`.
+    pub name: String,
+    /// Where the document's `source` is written.
+    pub position: Position,
+    /// Where the files come from.
+    pub source: Source,
+    /// How templates are named for Tiller.
+    pub template_names: TemplateNames,
+    /// The listed dependencies. `None` takes the folders in the chart's `charts/` instead.
+    pub dependencies: Option<Vec<Arc<Recipe>>>,
+}
+
+/// What a template's name is relative to. Templates can see their names, so it changes what is rendered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TemplateNames {
+    /// `a.yaml` (v1).
+    FromTemplates,
+    /// `templates/a.yaml` (v2).
+    FromRoot,
+}
+
+/// A Chart's `values`. `Debug` hides them.
+#[derive(Clone)]
+pub struct Values {
+    pub(crate) text: Arc<str>,
+}
+
+impl Values {
+    /// The YAML that Tiller is sent.
+    pub fn yaml(&self) -> &str {
+        &self.text
+    }
+}
+
+impl std::fmt::Debug for Values {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Values(..)")
+    }
+}
+
+/// What a run does with a `protected` release that needs repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    /// Fails the chart.
+    Halt,
+    /// Reports the release and goes on.
+    Continue,
+}
+
+/// A Chart's `upgrade`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Upgrade {
+    /// Skips the chart's upgrade hooks.
+    pub no_hooks: bool,
+    /// Lets Tiller delete and recreate what it cannot patch.
+    pub force: bool,
+    /// Has Tiller delete the release's pods.
+    pub recreate_pods: bool,
+    /// What is deleted first.
+    pub deletions: Vec<Deletion>,
+}
+
+/// A Chart's `test`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Test {
+    /// Whether apply runs the tests.
+    pub enabled: bool,
+    /// The time allowed for each test.
+    pub timeout: Duration,
+    /// Whether the test pods are deleted afterwards.
+    pub cleanup: bool,
+}
+
+impl Default for Test {
+    fn default() -> Self {
+        Self { enabled: true, timeout: Duration::from_secs(300), cleanup: false }
+    }
+}

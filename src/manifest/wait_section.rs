@@ -1,0 +1,115 @@
+//! Reads a Chart's `wait` and fills in each version's defaults.
+
+use std::time::Duration;
+
+use super::fields::Field;
+use super::{Labels, MinReady, SkippedPods, Wait, WaitKind, WaitResource, suggestion};
+use crate::yaml::{Node, Value};
+
+/// In the order of v2's default.
+const KINDS: [(&str, WaitKind); 5] = [
+    ("job", WaitKind::Job),
+    ("daemonset", WaitKind::DaemonSet),
+    ("statefulset", WaitKind::StatefulSet),
+    ("deployment", WaitKind::Deployment),
+    ("pod", WaitKind::Pod),
+];
+
+/// `data` is needed for v1's older `timeout`.
+pub(super) fn read(data: &Field<'_>) -> Wait {
+    let v1 = data.is_v1();
+    let wait = data.get("wait").closed(&["timeout", "labels", "native", "resources"]);
+    let older_timeout = if v1 { data.get("timeout").seconds() } else { None };
+    let labels = wait.get("labels").labels();
+    Wait {
+        timeout: wait.get("timeout").seconds().or(older_timeout).unwrap_or(Duration::from_secs(900)),
+        native: wait.get("native").closed(&["enabled"]).get("enabled").boolean().unwrap_or(v1),
+        resources: resources(&wait.get("resources"), &labels),
+        labels,
+        skipped_pods: if v1 { SkippedPods::OwnedByJob } else { SkippedPods::Owned },
+        until_quiet: v1,
+    }
+}
+
+fn plain(kind: WaitKind, labels: &Labels, required: bool) -> WaitResource {
+    WaitResource {
+        kind,
+        labels: labels.clone(),
+        required,
+        min_ready: MinReady::Percent(100),
+        allow_async_updates: false,
+    }
+}
+
+fn resources(field: &Field<'_>, labels: &Labels) -> Vec<WaitResource> {
+    let listed = |list: Field<'_>| {
+        let read = |entry: Field<'_>| {
+            item(&entry, entry.require("type").string().and_then(|name| kind(&entry.get("type"), name)), labels)
+        };
+        list.items().into_iter().filter_map(read).collect()
+    };
+    match field.node {
+        None if field.is_v1() => vec![plain(WaitKind::Job, labels, false), plain(WaitKind::Pod, labels, true)],
+        Some(_) if field.is_v1() => listed(field.clone()),
+        // v2's schema takes any list and any scalar.
+        Some(node) if node.as_list().is_some() => listed(field.if_deployed()),
+        _ => edited_defaults(field, labels),
+    }
+}
+
+/// v2's mapping of type to one item, several, or `false`.
+fn edited_defaults(field: &Field<'_>, labels: &Labels) -> Vec<WaitResource> {
+    if field.node.is_some_and(|node| !matches!(node.value, Value::Null | Value::Bool(false))) {
+        for (name, entry) in field.if_deployed().entries() {
+            kind(&entry, &name);
+        }
+    }
+    let edited = |(name, kind): (&str, WaitKind)| {
+        let entry = field.get(name);
+        match entry.node.map(|node| &node.value) {
+            None => vec![plain(kind, labels, false)],
+            Some(Value::Bool(false)) => Vec::new(),
+            Some(Value::List(_)) => {
+                entry.if_deployed().items().iter().filter_map(|one| item(one, Some(kind), labels)).collect()
+            }
+            Some(_) => item(&entry, Some(kind), labels).into_iter().collect(),
+        }
+    };
+    KINDS.into_iter().flat_map(edited).collect()
+}
+
+fn kind(field: &Field<'_>, name: &str) -> Option<WaitKind> {
+    let found = KINDS.iter().find(|(known, _)| *known == name).map(|&(_, kind)| kind);
+    if found.is_none() {
+        let hint = suggestion(name, KINDS.map(|(name, _)| name));
+        field.if_deployed().error(format_args!("must be job, daemonset, statefulset, deployment or pod{hint}"));
+    }
+    found
+}
+
+fn item(entry: &Field<'_>, kind: Option<WaitKind>, base: &Labels) -> Option<WaitResource> {
+    let keys = if entry.is_v1() { entry.clone() } else { entry.if_deployed() };
+    keys.closed_by_version(&["type", "labels", "min_ready"], &[], &["required", "allow_async_updates"]);
+    let mut labels = base.clone();
+    labels.extend(entry.get("labels").labels());
+    let (min_ready, asynchronous) = (entry.get("min_ready"), entry.get("allow_async_updates").if_deployed());
+    let share = share(&min_ready);
+    let default = plain(kind?, &labels, entry.get("required").boolean().unwrap_or(true));
+    if min_ready.node.is_some() && matches!(default.kind, WaitKind::Job | WaitKind::Pod) {
+        min_ready.if_deployed().error("applies only to a deployment, daemonset or statefulset");
+    }
+    if asynchronous.node.is_some() && !matches!(default.kind, WaitKind::DaemonSet | WaitKind::StatefulSet) {
+        asynchronous.error("applies only to a daemonset or statefulset");
+    }
+    let allow_async_updates = asynchronous.boolean() == Some(true);
+    Some(WaitResource { min_ready: share.unwrap_or(default.min_ready), allow_async_updates, ..default })
+}
+
+fn share(field: &Field<'_>) -> Option<MinReady> {
+    let Some(text) = field.node.and_then(Node::as_str) else { return field.integer().map(MinReady::Count) };
+    let percent = text.strip_suffix('%').and_then(|digits| digits.trim().parse::<i32>().ok());
+    if percent.is_none() {
+        field.if_deployed().error("must be an integer without quotes, or a whole percentage such as 80%");
+    }
+    percent.map(|percent| MinReady::Percent(percent.into()))
+}

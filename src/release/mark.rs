@@ -1,0 +1,58 @@
+//! The ownership mark in a revision's description.
+
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::Manifest;
+
+/// What every format of the mark starts with. A version number and a JSON object follow.
+const LEAD: &str = "windlass/v";
+
+/// The Manifest that wrote a revision.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Mark {
+    pub manifest: String,
+    pub prefix: String,
+}
+
+impl Mark {
+    pub fn of(manifest: &Manifest) -> Self {
+        Self { manifest: manifest.name.clone(), prefix: manifest.prefix.clone() }
+    }
+
+    /// A description that says `what` happened and carries the mark.
+    pub fn describe(&self, what: &str) -> String {
+        format!("{what} {LEAD}1 {}", serde_json::json!(self))
+    }
+
+    /// The mark in a description. One that cannot be read belongs to nobody we know, so its release is spared.
+    pub fn find(description: &str) -> Option<Self> {
+        let (_, rest) = description.split_once(LEAD)?;
+        let (version, json) = rest.split_once(' ').filter(|(version, _)| version.parse::<u32>().is_ok())?;
+        let unknown = || Self { manifest: format!("(a mark of format {version})"), prefix: String::new() };
+        Some(serde_json::from_str(json).unwrap_or_else(|_| unknown()))
+    }
+}
+
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.manifest.as_str() {
+            "" => write!(f, "apply_chart (prefix `{}`)", self.prefix),
+            name => write!(f, "Manifest `{name}` (prefix `{}`)", self.prefix),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_is_stable_and_keeps_any_text() {
+        let mark = Mark { manifest: "a \"b\" windlass/v9 ".into(), prefix: "osh".into() };
+        let text = r#"Install complete windlass/v1 {"manifest":"a \"b\" windlass/v9 ","prefix":"osh"}"#;
+        assert_eq!(mark.describe("Install complete"), text);
+        assert_eq!(Mark::find(text), Some(mark));
+        assert_eq!(Mark::find("Install complete"), None);
+        assert!(Mark::find("Upgrade complete windlass/v2 [1]").is_some_and(|mark| mark.manifest.contains("format 2")));
+    }
+}

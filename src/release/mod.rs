@@ -1,0 +1,14 @@
+//! Releases as any engine stores them, and the engine trait.
+
+mod engine;
+mod mark;
+mod name;
+mod objects;
+mod revision;
+
+pub(crate) use engine::{Deploy, Edit, Engine, EngineError, Mode, Releases, Removal, Rollback, TestResult};
+pub(crate) use mark::Mark;
+pub(crate) use name::{is_dns_label, name_problem};
+pub(crate) use objects::{Object, ObjectId, with_adopted, without, without_adopted};
+pub use revision::Status;
+pub(crate) use revision::{History, Hook, Moment, Revision};

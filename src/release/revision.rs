@@ -1,0 +1,163 @@
+//! One stored revision, and the history of one name.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Mark, Object, objects};
+use crate::chart::{Chart, Inputs};
+
+/// How a revision stands. It prints and serialises as Tiller spells it, such as `PENDING_UPGRADE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[allow(missing_docs)]
+pub enum Status {
+    #[default]
+    Unknown,
+    Deployed,
+    Deleted,
+    Superseded,
+    Failed,
+    Deleting,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+}
+
+impl Status {
+    /// Whether an operation is under way, or died. The two leave the same record.
+    pub fn is_unsettled(self) -> bool {
+        matches!(self, Self::Deleting | Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback)
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// An operation that runs hooks, before or after its own work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Install,
+    Upgrade,
+    Rollback,
+    Delete,
+    Test,
+}
+
+#[derive(Clone)]
+pub(crate) struct Hook {
+    pub manifest: String,
+    pub moments: Vec<Moment>,
+    /// Whether an existing object of its name is deleted first.
+    pub replaces: bool,
+}
+
+/// It has no `Debug`, since values and manifests hold secrets.
+#[derive(Clone, Default)]
+pub(crate) struct Revision {
+    pub name: String,
+    pub namespace: String,
+    pub number: i32,
+    pub status: Status,
+    /// How it ended, whatever its status became later. It is `Deleted` from the start of an uninstall.
+    pub outcome: Status,
+    pub description: String,
+    /// When the operation that made it began.
+    pub written: Timestamp,
+    /// When its uninstall began.
+    pub deleted: Option<Timestamp>,
+    pub chart: Chart,
+    pub values: String,
+    pub manifest: String,
+    pub hooks: Vec<Hook>,
+    /// `None` if its tests have never run.
+    pub tests_passed: Option<bool>,
+    pub parsed_objects: OnceLock<Vec<Object>>,
+}
+
+impl Revision {
+    pub fn inputs(&self) -> Inputs<'_> {
+        Inputs { chart: &self.chart, values: &self.values }
+    }
+
+    /// The objects of its manifest.
+    pub fn objects(&self) -> &[Object] {
+        self.parsed_objects.get_or_init(|| objects::parse(&self.manifest, &self.namespace))
+    }
+
+    /// The version of `object` in this revision.
+    pub fn find(&self, object: &Object) -> Option<&Object> {
+        self.objects().iter().find(|own| own.id == object.id)
+    }
+
+    /// The objects of the hooks that `wanted` picks.
+    pub fn hook_objects(&self, wanted: impl Fn(&Hook) -> bool) -> Vec<Object> {
+        let hooks = self.hooks.iter().filter(|hook| wanted(hook));
+        hooks.flat_map(|hook| objects::parse(&hook.manifest, &self.namespace)).collect()
+    }
+
+    /// The time since its latest operation began. A clock that runs behind the engine's gives zero.
+    pub fn age(&self, now: Timestamp) -> Duration {
+        now.duration_since(self.deleted.unwrap_or(self.written).max(self.written)).try_into().unwrap_or_default()
+    }
+}
+
+/// Revisions of one name, newest first. A listing leaves out the superseded ones.
+#[derive(Clone, Default)]
+pub(crate) struct History(Vec<Arc<Revision>>);
+
+impl FromIterator<Arc<Revision>> for History {
+    fn from_iter<T: IntoIterator<Item = Arc<Revision>>>(revisions: T) -> Self {
+        let mut revisions: Vec<_> = revisions.into_iter().collect();
+        revisions.sort_by_key(|revision| std::cmp::Reverse(revision.number));
+        Self(revisions)
+    }
+}
+
+impl History {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        self.0.iter()
+    }
+
+    pub fn latest(&self) -> Option<&Arc<Revision>> {
+        self.0.first()
+    }
+
+    /// The latest revision's number, or 0.
+    pub fn number(&self) -> i32 {
+        self.latest().map_or(0, |latest| latest.number)
+    }
+
+    pub fn get(&self, number: i32) -> Option<&Arc<Revision>> {
+        self.iter().find(|revision| revision.number == number)
+    }
+
+    /// The newest revision that succeeded, unless the release was uninstalled after it.
+    pub fn last_good(&self) -> Option<&Arc<Revision>> {
+        let installed = self.iter().take_while(|revision| revision.outcome != Status::Deleted);
+        let mut good = installed.filter(|revision| revision.outcome == Status::Deployed);
+        let newest = good.next()?;
+        // The engine patches against the newest that is still marked DEPLOYED.
+        Some(std::iter::once(newest).chain(good).find(|revision| revision.status == Status::Deployed).unwrap_or(newest))
+    }
+
+    /// The revisions since the last success or uninstall, newest first. Each may have been applied in part.
+    pub fn attempts(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        let good = self.last_good().map_or(0, |good| good.number);
+        self.iter().take_while(move |revision| revision.number > good && revision.outcome != Status::Deleted)
+    }
+
+    /// Whether it is empty, or its latest revision is its only DEPLOYED one. Then superseded ones do not matter.
+    pub fn is_plain(&self) -> bool {
+        self.iter().enumerate().all(|(index, revision)| (revision.status == Status::Deployed) == (index == 0))
+    }
+
+    /// The newest ownership mark.
+    pub fn mark(&self) -> Option<Mark> {
+        self.iter().find_map(|revision| Mark::find(&revision.description))
+    }
+}

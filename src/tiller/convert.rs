@@ -1,0 +1,75 @@
+//! From Tiller's record of a revision to the engine-neutral one.
+
+use jiff::Timestamp;
+
+use crate::hapi::release::hook::{DeletePolicy, Event};
+use crate::hapi::release::status::Code;
+use crate::hapi::release::{self, Release, test_run};
+use crate::release::{Hook, Moment, Revision, Status};
+
+const STATUSES: [(Code, Status); 8] = [
+    (Code::Deployed, Status::Deployed),
+    (Code::Deleted, Status::Deleted),
+    (Code::Superseded, Status::Superseded),
+    (Code::Failed, Status::Failed),
+    (Code::Deleting, Status::Deleting),
+    (Code::PendingInstall, Status::PendingInstall),
+    (Code::PendingUpgrade, Status::PendingUpgrade),
+    (Code::PendingRollback, Status::PendingRollback),
+];
+
+pub(super) fn code(status: Status) -> Code {
+    STATUSES.iter().find(|(_, known)| *known == status).map_or(Code::Unknown, |&(code, _)| code)
+}
+
+pub(super) fn revision(release: Release) -> Revision {
+    let info = release.info.unwrap_or_default();
+    let state = info.status.unwrap_or_default();
+    let status = STATUSES.iter().find(|(code, _)| *code == state.code()).map_or(Status::Unknown, |&(_, status)| status);
+    let time = |time: Option<prost_types::Timestamp>| Timestamp::new(time?.seconds, time?.nanos).ok();
+    let deleted = time(info.deleted).filter(|time| time.as_second() > 0);
+    let passed = |run: &release::TestRun| run.status() == test_run::Status::Success;
+    Revision {
+        outcome: outcome(status, deleted.is_some(), &release.name, &info.description),
+        name: release.name,
+        namespace: release.namespace,
+        number: release.version,
+        status,
+        description: info.description,
+        written: time(info.last_deployed).unwrap_or_default(),
+        deleted,
+        chart: release.chart.unwrap_or_default(),
+        values: release.config.unwrap_or_default().raw,
+        manifest: release.manifest,
+        hooks: release.hooks.into_iter().map(hook).collect(),
+        tests_passed: state.last_test_suite_run.map(|suite| suite.results.iter().all(passed)),
+        parsed_objects: std::sync::OnceLock::new(),
+    }
+}
+
+/// Tiller marks failed, pending and deleted revisions SUPERSEDED too. Only their descriptions tell them from good ones.
+fn outcome(status: Status, deleted: bool, name: &str, description: &str) -> Status {
+    let failed = description.contains(&format!("\"{name}\" failed"));
+    let unfinished = matches!(description, "Initial install underway" | "Preparing upgrade");
+    match status {
+        Status::Deployed => Status::Deployed,
+        _ if deleted || matches!(status, Status::Deleted | Status::Deleting) => Status::Deleted,
+        Status::Superseded if failed || unfinished => Status::Failed,
+        Status::Superseded => Status::Deployed,
+        other => other,
+    }
+}
+
+fn hook(hook: release::Hook) -> Hook {
+    let moment = |event| match event {
+        Event::PreInstall | Event::PostInstall | Event::CrdInstall => Some(Moment::Install),
+        Event::PreUpgrade | Event::PostUpgrade => Some(Moment::Upgrade),
+        Event::PreRollback | Event::PostRollback => Some(Moment::Rollback),
+        Event::PreDelete | Event::PostDelete => Some(Moment::Delete),
+        Event::ReleaseTestSuccess | Event::ReleaseTestFailure => Some(Moment::Test),
+        Event::Unknown => None,
+    };
+    let replaces = hook.delete_policies().any(|policy| policy == DeletePolicy::BeforeHookCreation);
+    let moments = hook.events().filter_map(moment).collect();
+    Hook { manifest: hook.manifest, moments, replaces }
+}

@@ -1,0 +1,212 @@
+//! Tiller as an [`Engine`].
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::store::Store;
+use super::{Client, Error, Filter, convert, record};
+use crate::hapi::chart::Config;
+use crate::hapi::release::status::Code;
+use crate::hapi::release::{Hook, Release, test_run};
+use crate::hapi::services::tiller::{
+    InstallReleaseRequest, RollbackReleaseRequest, TestReleaseRequest, TestReleaseResponse, UninstallReleaseRequest,
+    UpdateReleaseRequest,
+};
+use crate::release::{
+    Deploy, Edit, Engine, EngineError, History, Mode, Releases, Removal, Revision, Rollback, TestResult,
+};
+
+pub(crate) struct Tiller {
+    client: Client,
+    store: Store,
+    is_sandbox: bool,
+}
+
+impl From<Error> for EngineError {
+    fn from(error: Error) -> Self {
+        if error.outcome_unknown() { Self::Unknown(error.to_string()) } else { Self::Failed(error.to_string()) }
+    }
+}
+
+/// Never 0, which Tiller takes for no limit.
+fn seconds(timeout: Duration) -> i64 {
+    (timeout.as_secs_f64().round() as i64).max(1)
+}
+
+fn shared(release: Release) -> Arc<Revision> {
+    Arc::new(convert::revision(release))
+}
+
+impl Tiller {
+    pub async fn new(client: Client, store: Store) -> Result<Self, Error> {
+        let is_sandbox = client.get_version().await?.git_commit == crate::sandbox::BUILD;
+        Ok(Self { client, store, is_sandbox })
+    }
+
+    async fn send(&self, deploy: &Deploy<'_>, dry_run: bool) -> Result<Release, Error> {
+        let Deploy { mode, name, namespace, inputs, description, timeout, wait, upgrade } = deploy.clone();
+        // Before 2.2 there is no `reset_values`, and exactly `{}` with a newline means "keep the old values".
+        let raw = if inputs.values == "{}\n" && !self.client.supports(2) { "{ }\n" } else { inputs.values };
+        let (chart, values) = (Some(inputs.chart.clone()), Some(Config { raw: raw.into(), ..Config::default() }));
+        let (name, timeout) = (name.to_owned(), seconds(timeout));
+        if mode != Mode::Upgrade {
+            let (namespace, reuse_name) = (namespace.to_owned(), mode == Mode::Reinstall);
+            let request = InstallReleaseRequest {
+                chart,
+                values,
+                dry_run,
+                name,
+                namespace,
+                reuse_name,
+                timeout,
+                wait,
+                description,
+                ..Default::default()
+            };
+            return self.client.install(request).await;
+        }
+        let request = UpdateReleaseRequest {
+            name,
+            chart,
+            values,
+            dry_run,
+            timeout,
+            wait,
+            description,
+            reset_values: true,
+            disable_hooks: upgrade.no_hooks,
+            recreate: upgrade.recreate_pods,
+            // When a forced upgrade fails to render, Tiller can delete the release. A dry run must never risk that.
+            force: upgrade.force && !dry_run,
+            ..Default::default()
+        };
+        self.client.update(request).await
+    }
+}
+
+#[async_trait::async_trait]
+impl Engine for Tiller {
+    fn version(&self) -> &str {
+        self.client.version()
+    }
+
+    fn renders(&self) -> bool {
+        !self.is_sandbox
+    }
+
+    fn spares(&self, policy: &str, removal: Removal) -> bool {
+        let reads_policy = self.client.supports(if removal == Removal::Uninstall { 1 } else { 13 });
+        reads_policy && if self.client.supports(14) { policy != "delete" } else { policy == "keep" }
+    }
+
+    fn record_share(&self, revision: &Revision) -> f64 {
+        let release = Release {
+            chart: Some(revision.chart.clone()),
+            config: Some(Config { raw: revision.values.clone(), ..Config::default() }),
+            manifest: revision.manifest.clone(),
+            hooks: revision
+                .hooks
+                .iter()
+                .map(|hook| Hook { manifest: hook.manifest.clone(), ..Hook::default() })
+                .collect(),
+            ..Release::default()
+        };
+        // Compressing is slow, and a small release fits however little it shrinks.
+        let uncompressed = prost::Message::encoded_len(&release) * 4 / 3;
+        let size =
+            if uncompressed < record::MAX_RECORD_BYTES / 4 { uncompressed } else { record::encode(&release).len() };
+        size as f64 / record::MAX_RECORD_BYTES as f64
+    }
+
+    async fn list(&self) -> Result<Releases, EngineError> {
+        use Code::{Deleted, Deleting, Deployed, Failed, PendingInstall, PendingRollback, PendingUpgrade, Unknown};
+        let statuses =
+            vec![Unknown, Deployed, Deleted, Failed, Deleting, PendingInstall, PendingUpgrade, PendingRollback];
+        let mut by_name = BTreeMap::<String, Vec<_>>::new();
+        for release in self.client.list(Filter { statuses, ..Filter::default() }).await? {
+            by_name.entry(release.name.clone()).or_default().push(shared(release));
+        }
+        Ok(by_name.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect())
+    }
+
+    async fn latest(&self, name: &str) -> Result<Option<Arc<Revision>>, EngineError> {
+        Ok(self.client.history(name, 1).await?.into_iter().next().map(shared))
+    }
+
+    async fn history(&self, name: &str) -> Result<History, EngineError> {
+        Ok(self.client.history(name, i32::MAX).await?.into_iter().map(shared).collect())
+    }
+
+    async fn render(&self, deploy: &Deploy<'_>) -> Result<Revision, EngineError> {
+        Ok(convert::revision(self.send(deploy, true).await?))
+    }
+
+    async fn deploy(&self, deploy: &Deploy<'_>) -> Result<(), EngineError> {
+        Ok(self.send(deploy, false).await.map(drop)?)
+    }
+
+    async fn rollback(&self, rollback: &Rollback<'_>) -> Result<(), EngineError> {
+        let request = RollbackReleaseRequest {
+            name: rollback.name.into(),
+            version: rollback.to,
+            description: rollback.description.clone(),
+            timeout: seconds(rollback.timeout),
+            wait: rollback.wait,
+            disable_hooks: !rollback.hooks,
+            force: rollback.force,
+            recreate: rollback.recreate_pods,
+            ..Default::default()
+        };
+        Ok(self.client.rollback(request).await.map(drop)?)
+    }
+
+    async fn uninstall(&self, name: &str, purge: bool, timeout: Duration) -> Result<(), EngineError> {
+        let request =
+            UninstallReleaseRequest { name: name.into(), purge, timeout: seconds(timeout), ..Default::default() };
+        Ok(self.client.uninstall(request).await.map(drop)?)
+    }
+
+    async fn test(
+        &self,
+        name: &str,
+        timeout: Duration,
+        cleanup: bool,
+        progress: &(dyn for<'m> Fn(&'m str) + Sync),
+    ) -> Result<TestResult, EngineError> {
+        let request =
+            TestReleaseRequest { name: name.into(), timeout: seconds(timeout), cleanup, ..Default::default() };
+        let mut failures = Vec::new();
+        let note = |message: TestReleaseResponse| {
+            progress(&message.msg);
+            // Before 2.4.2 a message has no status.
+            let failed = ["FAILED", "ERROR", "UNKNOWN"].iter().any(|word| message.msg.starts_with(word));
+            if failed || message.status() == test_run::Status::Failure {
+                failures.push(message.msg);
+            }
+        };
+        self.client.test(request, note).await?;
+        if failures.is_empty() && self.latest(name).await?.is_some_and(|latest| latest.tests_passed == Some(false)) {
+            failures.push("the stored results show a test that did not pass".into());
+        }
+        Ok(TestResult { failures })
+    }
+
+    async fn can_edit(&self, revision: &Revision) -> Result<(), String> {
+        self.store.check(revision).await
+    }
+
+    async fn edit(&self, revision: &Revision, edit: Edit) -> Result<Option<String>, EngineError> {
+        let read = || async {
+            let found = self.client.content(&revision.name, revision.number).await?;
+            found.ok_or_else(|| EngineError::Failed("the revision is gone".into()))
+        };
+        let backup = self.store.edit(revision, read().await?, edit.clone()).await.map_err(EngineError::Failed)?;
+        let stored = convert::revision(read().await?);
+        match edit {
+            Edit::Status(status) if stored.status == status => Ok(backup),
+            Edit::Manifest(manifest) if stored.manifest == manifest => Ok(backup),
+            _ => Err(EngineError::Failed("Tiller does not show the rewritten record".into())),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Rewrites Tiller's records where they are stored, which no RPC can do.
+
+use std::path::PathBuf;
+
+use base64::Engine as _;
+use serde_json::{Value as Json, json};
+
+use super::{convert, record};
+use crate::cluster::Cluster;
+use crate::hapi::release::Release;
+use crate::release::{Edit, ObjectId, Revision, Status, without_adopted};
+use crate::sandbox::Sandbox;
+
+/// Where a Tiller keeps its records.
+pub(crate) enum Store {
+    /// ConfigMaps or Secrets in this namespace, if it is Tiller's.
+    Cluster(Cluster, String),
+    /// The embedded Tiller's folder.
+    Sandbox(Sandbox, PathBuf),
+    Unreachable,
+}
+
+/// Whether two copies are of one revision in one state. It also proves that a store is this Tiller's.
+fn is_same(stored: &Release, revision: &Revision) -> bool {
+    let stored = convert::revision(stored.clone());
+    (stored.written, stored.status, &stored.manifest) == (revision.written, revision.status, &revision.manifest)
+}
+
+/// Applies `edit`, and tells whether the old record is worth a backup.
+fn rewrite(release: &mut Release, edit: Edit) -> bool {
+    match edit {
+        Edit::Manifest(manifest) => {
+            let restores = without_adopted(&release.manifest) == Some(&manifest);
+            release.manifest = manifest;
+            !restores
+        }
+        Edit::Status(status) => {
+            let info = release.info.get_or_insert_default();
+            let state = info.status.get_or_insert_default();
+            if status == Status::Failed {
+                // In Tiller's own form, by which a failure is still recognised once it is superseded.
+                let old = state.code().as_str_name();
+                info.description =
+                    format!("Release \"{}\" failed: it was left {old}, and Windlass marked it FAILED", release.name);
+            }
+            state.set_code(convert::code(status));
+            true
+        }
+    }
+}
+
+impl Store {
+    pub async fn check(&self, revision: &Revision) -> Result<(), String> {
+        match self {
+            Self::Cluster(cluster, namespace) => find(cluster, namespace, revision).await.map(drop),
+            Self::Sandbox(..) => Ok(()),
+            Self::Unreachable => Err("there is no access to Kubernetes, where Tiller keeps its records".into()),
+        }
+    }
+
+    /// `current` is the record as Tiller gives it now. Returns the backup's name.
+    pub async fn edit(&self, revision: &Revision, mut current: Release, edit: Edit) -> Result<Option<String>, String> {
+        if !is_same(&current, revision) {
+            return Err("the record has just been changed by somebody else".into());
+        }
+        match self {
+            Self::Cluster(cluster, namespace) => edit_object(cluster, namespace, revision, edit).await,
+            Self::Sandbox(sandbox, folder) => {
+                let old = record::encode(&current);
+                let name =
+                    format!("{}.v{}.{}", revision.name, revision.number, jiff::Timestamp::now().as_microsecond());
+                let backup = rewrite(&mut current, edit).then(|| folder.join("backups-v1").join(name));
+                if let Some(path) = &backup {
+                    let saved =
+                        std::fs::create_dir_all(folder.join("backups-v1")).and_then(|()| write_private(path, &old));
+                    saved.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+                }
+                sandbox.import(current).map_err(|error| error.to_string())?;
+                Ok(backup.map(|path| path.display().to_string()))
+            }
+            Self::Unreachable => self.check(revision).await.map(|()| None),
+        }
+    }
+}
+
+fn write_private(path: &std::path::Path, text: &str) -> std::io::Result<()> {
+    use std::io::Write;
+    use std::os::unix::fs::OpenOptionsExt;
+    std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(text.as_bytes())
+}
+
+async fn find(cluster: &Cluster, namespace: &str, revision: &Revision) -> Result<(ObjectId, Json, Release), String> {
+    let name = format!("{}.v{}", revision.name, revision.number);
+    let mut why = format!(
+        "namespace {namespace} has no ConfigMap or Secret {name} of this Tiller's (it may store releases in SQL, or \
+         --tiller-namespace may be wrong)"
+    );
+    for kind in ["ConfigMap", "Secret"] {
+        let id = ObjectId { kind: kind.into(), namespace: namespace.into(), name: name.clone() };
+        match cluster.get_object("v1", &id).await {
+            Ok(Some(object)) => match record::from_object(&object) {
+                Ok(release) if is_same(&release, revision) => return Ok((id, object, release)),
+                _ => {}
+            },
+            Ok(None) => {}
+            Err(error) => why = format!("Tiller's records cannot be read ({error})"),
+        }
+    }
+    Err(why)
+}
+
+async fn edit_object(
+    cluster: &Cluster,
+    namespace: &str,
+    revision: &Revision,
+    edit: Edit,
+) -> Result<Option<String>, String> {
+    let (id, mut object, mut release) = find(cluster, namespace, revision).await?;
+    let mut backup = None;
+    if rewrite(&mut release, edit) {
+        // Of the record's own kind, so that it is no easier to read; without Tiller's labels, so that Tiller ignores it.
+        let version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+        let copy = ObjectId { name: format!("{}.backup-{version}", id.name), ..id.clone() };
+        let labels = json!({"windlass/backup-format": "1", "windlass/release": revision.name});
+        let annotations = json!({"windlass/labels": object["metadata"]["labels"].to_string()});
+        let metadata = json!({"name": copy.name, "labels": labels, "annotations": annotations});
+        let body = json!({"apiVersion": "v1", "kind": id.kind, "metadata": metadata, "data": object["data"]});
+        cluster.create_object("v1", &copy, &body).await.map_err(|error| format!("no backup could be made: {error}"))?;
+        backup = Some(copy.to_string());
+    }
+    let text = record::encode(&release);
+    let text = if id.kind == "Secret" { base64::engine::general_purpose::STANDARD.encode(text) } else { text };
+    object["data"]["release"] = json!(text);
+    object["metadata"]["labels"]["STATUS"] = json!(convert::revision(release).status);
+    cluster.replace_object("v1", &id, &object).await.map_err(|error| error.to_string())?;
+    Ok(backup)
+}

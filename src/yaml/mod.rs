@@ -1,0 +1,21 @@
+//! YAML 1.1 as Armada reads and writes it.
+//!
+//! Armada parses values with PyYAML and writes them out again for Tiller, so PyYAML's typing and spelling decide what
+//! a template sees. serde_yaml follows YAML 1.2 and would change `yes`, `0644` and `<<` without a word.
+
+mod emit;
+mod encoding;
+mod merge;
+mod node;
+mod parse;
+mod scalar;
+mod style;
+mod timestamp;
+
+pub(crate) use emit::{emit, scalar_text};
+pub(crate) use encoding::{decode, decode_utf16};
+pub(crate) use merge::merge;
+pub use node::Position;
+pub(crate) use node::{Mapping, Node, Value};
+pub(crate) use parse::{SyntaxError, parse, parse_one, parse_rendered};
+pub(crate) use scalar::retyped_by_tiller;

@@ -1,0 +1,298 @@
+//! Builds trees from parser events: anchors, merge keys, tags and limits.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+use super::{Mapping, Node, Position, Value, scalar};
+
+/// Levels of nesting, through aliases too. It bounds every recursion over a tree.
+const MAX_DEPTH: usize = 200;
+/// What aliases may add to one stream, counted in nodes, with each 32 bytes of text as one more.
+const MAX_ALIAS_WEIGHT: usize = 2_000_000;
+
+/// Text that is not YAML, or that passes a limit. The message never quotes the text.
+#[derive(Debug, thiserror::Error)]
+#[error("{position}: {message}")]
+pub(crate) struct SyntaxError {
+    pub position: Position,
+    pub message: String,
+}
+
+/// One document of a stream.
+pub(crate) struct Document {
+    pub root: Node,
+    /// Keys that hide an earlier one of the same mapping.
+    pub repeated_keys: Vec<Node>,
+}
+
+/// Parses a stream of documents.
+pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Document>, SyntaxError> {
+    parse_with(text, file, scalar::resolve)
+}
+
+/// The first document of rendered text, with scalars typed as Tiller and Kubernetes type them.
+pub(crate) fn parse_rendered(text: &str) -> Option<Node> {
+    Some(parse_with(text, "", scalar::resolve_as_tiller).ok()?.into_iter().next()?.root)
+}
+
+fn parse_with(text: &str, file: &str, resolve: fn(&str) -> Value) -> Result<Vec<Document>, SyntaxError> {
+    let options = granit_parser::options! {
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    let mut builder = Builder {
+        events: Parser::new_from_str_with_options(text, options),
+        text,
+        resolve,
+        position: Position { file: file.into(), line: 1 },
+        anchors: HashMap::new(),
+        alias_weight: 0,
+        repeated_keys: Vec::new(),
+    };
+    if let Some(offset) = text.find(|c: char| c.is_ascii_control() && !"\t\r\n".contains(c)) {
+        builder.position.line += text[..offset].matches('\n').count();
+        return Err(builder.error("a control character is not allowed here; is this a UTF-8 text file?"));
+    }
+    let mut documents = Vec::new();
+    loop {
+        match builder.next()? {
+            Event::StreamEnd { .. } => return Ok(documents),
+            Event::DocumentStart { .. } => {
+                let event = builder.next()?;
+                let root = builder.node(event, 0)?.node;
+                documents.push(Document { root, repeated_keys: std::mem::take(&mut builder.repeated_keys) });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The first document, which is all that Tiller reads of a values file. Empty text is null.
+pub(crate) fn parse_one(text: &str, file: &str) -> Result<Node, SyntaxError> {
+    let first = parse(text, file)?.into_iter().next();
+    Ok(first.map_or_else(|| Node::new(Value::Null, &Position::whole(file)), |document| document.root))
+}
+
+/// A node with the size that it has once its aliases are expanded.
+#[derive(Clone)]
+struct Measured {
+    node: Node,
+    weight: usize,
+    height: usize,
+}
+
+struct Builder<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    text: &'a str,
+    /// Types an unquoted scalar.
+    resolve: fn(&str) -> Value,
+    /// Of the latest event.
+    position: Position,
+    anchors: HashMap<usize, Measured>,
+    alias_weight: usize,
+    repeated_keys: Vec<Node>,
+}
+
+impl<'a> Builder<'a> {
+    fn error(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { position: self.position.clone(), message: message.into() }
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, SyntaxError> {
+        match self.events.next() {
+            Some(Ok((event, span))) => {
+                self.position.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => Err(self.scan_error(&error)),
+            None => Err(self.error("the text ends too early")),
+        }
+    }
+
+    fn scan_error(&mut self, error: &ScanError) -> SyntaxError {
+        self.position.line = error.marker().line();
+        let line = self.text.lines().nth(self.position.line.saturating_sub(1)).unwrap_or_default();
+        let tabbed = line.trim_start_matches(' ').starts_with('\t');
+        let hint = if tabbed { " (this line is indented with a tab; YAML needs spaces)" } else { "" };
+        self.error(format!("invalid YAML: {}{hint}", error.info()))
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Measured, SyntaxError> {
+        let position = self.position.clone();
+        let too_deep =
+            || SyntaxError { position: position.clone(), message: format!("nested more than {MAX_DEPTH} deep") };
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let (measured, anchor) = match event {
+            Event::Alias { anchor_id, .. } => (self.alias(anchor_id)?, 0),
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let node = Node::new(self.scalar(&value, style, tag.as_deref())?, &position);
+                (Measured { node, weight: 1 + value.len() / 32, height: 0 }, anchor_id)
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => (self.list(tag.as_deref(), depth)?, anchor_id),
+            Event::MappingStart { anchor_id, tag, .. } => (self.mapping(tag.as_deref(), depth)?, anchor_id),
+            _ => return Err(self.error("invalid YAML: a value is missing")),
+        };
+        if depth + measured.height > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, measured.clone());
+        }
+        Ok(measured)
+    }
+
+    fn alias(&mut self, anchor: usize) -> Result<Measured, SyntaxError> {
+        let found = self.anchors.get(&anchor).cloned();
+        let mut measured = found.ok_or_else(|| self.error("an alias refers to a value that contains it"))?;
+        self.alias_weight += measured.weight;
+        if self.alias_weight > MAX_ALIAS_WEIGHT {
+            return Err(self.error(format!("aliases expand to more than {MAX_ALIAS_WEIGHT} values")));
+        }
+        measured.node.position = self.position.clone();
+        Ok(measured)
+    }
+
+    /// The name of a standard tag. A lone `!` counts as no tag.
+    fn tag(&self, tag: Option<&Tag>) -> Result<Option<String>, SyntaxError> {
+        let Some(tag) = tag.filter(|tag| format!("{}{}", tag.handle(), tag.suffix()) != "!") else { return Ok(None) };
+        // The tag is not shown: it is often an unquoted password that starts with `!`.
+        let name = tag.suffix_in_namespace("tag:yaml.org,2002:");
+        name.map(|name| Some(name.into_owned()))
+            .ok_or_else(|| self.error("unknown tag; quote text that starts with `!`"))
+    }
+
+    fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, SyntaxError> {
+        match self.tag(tag)? {
+            Some(name) => {
+                scalar::construct(&name, text).ok_or_else(|| self.error("the value does not fit its `!!` tag"))
+            }
+            None if tag.is_some() || matches!(style, ScalarStyle::Plain { .. }) => Ok((self.resolve)(text)),
+            None => Ok(Value::Text { text: text.into(), quoted: true }),
+        }
+    }
+
+    fn list(&mut self, tag: Option<&Tag>, depth: usize) -> Result<Measured, SyntaxError> {
+        let position = self.position.clone();
+        let pairs = match self.tag(tag)?.as_deref() {
+            None | Some("seq") => false,
+            Some("omap" | "pairs") => true,
+            Some(_) => return Err(self.error("a list does not fit its `!!` tag")),
+        };
+        let (mut items, mut weight, mut height) = (Vec::new(), 1, 1);
+        loop {
+            let item = match self.next()? {
+                Event::SequenceEnd { .. } => {
+                    return Ok(Measured { node: Node::list(items, &position), weight, height });
+                }
+                event => self.node(event, depth + 1)?,
+            };
+            (weight, height) = (weight + item.weight, height.max(item.height + 1));
+            items.push(if pairs { self.pair(&item.node)? } else { item.node });
+        }
+    }
+
+    /// Armada writes each entry of an `!!omap` as a list of key and value.
+    fn pair(&self, item: &Node) -> Result<Node, SyntaxError> {
+        let entry = item.as_map().filter(|mapping| mapping.len() == 1).and_then(|mapping| mapping.iter().next());
+        let (key, value) = entry.ok_or_else(|| self.error("each item of an ordered mapping needs exactly one key"))?;
+        Ok(Node::list(vec![key.clone(), value.clone()], &item.position))
+    }
+
+    fn mapping(&mut self, tag: Option<&Tag>, depth: usize) -> Result<Measured, SyntaxError> {
+        let position = self.position.clone();
+        let set = match self.tag(tag)?.as_deref() {
+            None | Some("map") => false,
+            Some("set") => true,
+            Some(_) => return Err(self.error("a mapping does not fit its `!!` tag")),
+        };
+        let (mut own, mut merged, mut weight, mut height) = (Mapping::default(), Mapping::default(), 1, 1);
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd { .. } => break,
+                event => self.node(event, depth + 1)?,
+            };
+            if key.height > 0 {
+                return Err(self.error("a key cannot be a list or a mapping; quote text that starts with `{` or `[`"));
+            }
+            let event = self.next()?;
+            let mut value = self.node(event, depth + 1)?;
+            (weight, height) = (weight + key.weight + value.weight, height.max(value.height + 1));
+            if set || value.node.is_null() {
+                // An empty value has no place of its own in the text.
+                value.node = Node::new(Value::Null, &key.node.position);
+            }
+            if matches!(&key.node.value, Value::Text { text, quoted: false } if &**text == "<<") {
+                self.merge_into(&mut merged, &value.node)?;
+            } else if own.insert(key.node.clone(), value.node) {
+                self.repeated_keys.push(key.node);
+            }
+        }
+        // A mapping's own keys beat merged ones, wherever `<<` stands.
+        if !merged.is_empty() {
+            extend(&mut merged, &own);
+            own = merged;
+        }
+        let value = if set { Value::Set(Arc::new(own)) } else { Value::Map(Arc::new(own)) };
+        Ok(Measured { node: Node::new(value, &position), weight, height })
+    }
+
+    fn merge_into(&self, merged: &mut Mapping, value: &Node) -> Result<(), SyntaxError> {
+        // In a list of merges the first wins.
+        for source in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().rev() {
+            extend(merged, source.as_map().ok_or_else(|| self.error("`<<` takes a mapping or a list of mappings"))?);
+        }
+        Ok(())
+    }
+}
+
+fn extend(target: &mut Mapping, source: &Mapping) {
+    for (key, value) in source.iter() {
+        target.insert(key.clone(), value.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        parse(text, "f.yaml").err().expect("an error").to_string()
+    }
+
+    #[test]
+    fn errors_name_the_line_and_never_the_text() {
+        assert!(error("a:\n\tb: 1\n").starts_with("f.yaml:2: "));
+        assert!(error("a:\n\tb: 1\n").contains("tab"));
+        assert_eq!(error("a: 1\nb: !hunter2 x\n"), "f.yaml:2: unknown tag; quote text that starts with `!`");
+        assert!(!error("b: *hunter2\n").contains("hunter2"));
+        assert!(error("a: &a [*a]\n").contains("contains it"));
+        assert!(error("a: {{ b }}\n").contains("a key cannot be"));
+        assert!(error("a: 1\nb: \0\n").starts_with("f.yaml:2: a control character"));
+    }
+
+    #[test]
+    fn bombs_are_refused() {
+        let level =
+            |n: usize, copies: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); copies].join(","));
+        let bomb =
+            |levels: usize, copies| format!("a0: &a0 x\n{}", (1..levels).map(|n| level(n, copies)).collect::<String>());
+        assert!(error(&bomb(12, 9)).contains("aliases expand"));
+        assert!(error(&bomb(500, 1)).contains("nested more than"));
+        assert!(error(&"[".repeat(200_000)).starts_with("f.yaml:1: "));
+    }
+
+    #[test]
+    fn equality_counts_types_and_list_order_only() {
+        let same = |a: &str, b: &str| parse_one(a, "").unwrap().same(&parse_one(b, "").unwrap());
+        assert!(same("{a: yes, b: 0644}", "b: 420 # why\na: true"));
+        assert!(same("2020-01-02T03:00:00Z", "2020-01-01 22:00:00-05:00"));
+        assert!(same("!!omap [a: 1]", "[[a, 1]]"));
+        for (a, b) in [("1", "1.0"), ("1", "true"), ("1", "'1'"), ("", "{}"), ("[a, b]", "[b, a]"), ("{a: ~}", "{}")] {
+            assert!(!same(a, b), "{a} and {b}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The types that PyYAML gives to scalars.
+
+use std::sync::{Arc, LazyLock};
+
+use base64::Engine as _;
+use num_bigint::BigInt;
+use regex::Regex;
+
+use super::{Value, timestamp};
+
+/// Converting digits takes quadratic time, so longer integers stay text.
+const MAX_DIGITS: usize = 4300;
+
+fn whole_text(alternatives: &[&str]) -> Regex {
+    Regex::new(&format!("^(?:{})$", alternatives.join("|"))).expect("the pattern is valid")
+}
+
+static INT: LazyLock<Regex> =
+    LazyLock::new(|| whole_text(&["[-+]?0(?:b[01_]+|x[0-9a-fA-F_]+|[0-7_]*)", "[-+]?[1-9][0-9_]*(?::[0-5]?[0-9])*"]));
+
+static FLOAT: LazyLock<Regex> = LazyLock::new(|| {
+    whole_text(&[
+        r"(?:[-+]?[0-9][0-9_]*\.[0-9_]*|\.[0-9_]+)(?:[eE][-+][0-9]+)?",
+        r"[-+]?[0-9][0-9_]*(?::[0-5]?[0-9])+\.[0-9_]*",
+        r"[-+]?\.(?:inf|Inf|INF)",
+        r"\.(?:nan|NaN|NAN)",
+    ])
+});
+
+static GO_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    whole_text(&[
+        r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?",
+        "[-+]?0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)",
+    ])
+});
+
+/// The tag that an unquoted scalar gets.
+pub(super) fn implicit_tag(text: &str) -> &'static str {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => "null",
+        "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => "bool",
+        "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => "bool",
+        "<<" => "merge",
+        "=" => "value",
+        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "-+.".contains(c)) => "str",
+        _ if INT.is_match(text) => "int",
+        _ if FLOAT.is_match(text) => "float",
+        _ if timestamp::has_form(text) => "timestamp",
+        _ => "str",
+    }
+}
+
+/// The value of `text` under a standard tag, or `None` if it is not one of that type.
+pub(super) fn construct(tag: &str, text: &str) -> Option<Value> {
+    match tag {
+        "str" => Some(Value::Text { text: text.into(), quoted: true }),
+        "null" => Some(Value::Null),
+        "bool" => match text.to_ascii_lowercase().as_str() {
+            "yes" | "true" | "on" => Some(Value::Bool(true)),
+            "no" | "false" | "off" => Some(Value::Bool(false)),
+            _ => None,
+        },
+        "int" => integer(&text.replace('_', "")).map(Value::Int),
+        "float" => float(&text.replace('_', "").to_ascii_lowercase()).map(Value::Float),
+        "timestamp" => timestamp::parse(text).map(|time| Value::Timestamp(Arc::new(time))),
+        "binary" => {
+            let digits: Vec<u8> = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+            base64::engine::general_purpose::STANDARD.decode(digits).ok().map(|bytes| Value::Binary(bytes.into()))
+        }
+        _ => None,
+    }
+}
+
+/// The value of an unquoted scalar. What PyYAML recognises but cannot build, such as `2020-13-45` or `=`, stays text.
+pub(super) fn resolve(text: &str) -> Value {
+    let typed = Some(implicit_tag(text)).filter(|&tag| tag != "str").and_then(|tag| construct(tag, text));
+    typed.unwrap_or_else(|| Value::Text { text: text.into(), quoted: false })
+}
+
+/// The value that Tiller's parser gives an unquoted scalar. It has no dates and no base 60, and more booleans and numbers.
+pub(super) fn resolve_as_tiller(text: &str) -> Value {
+    let digits = || text.replace('_', "").to_ascii_lowercase();
+    let typed = match text {
+        "y" | "Y" | "n" | "N" => Some(Value::Bool(matches!(text, "y" | "Y"))),
+        _ if retyped_by_tiller(text).is_some() => construct("int", &digits()).or_else(|| construct("float", &digits())),
+        _ if text.contains(':') || implicit_tag(text) == "timestamp" => None,
+        _ => Some(resolve(text)),
+    };
+    typed.unwrap_or_else(|| Value::Text { text: text.into(), quoted: false })
+}
+
+fn split_sign(text: &str) -> (bool, &str) {
+    (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
+}
+
+fn integer(text: &str) -> Option<BigInt> {
+    let (negative, digits) = split_sign(text);
+    let radix = |digits: &str, radix| BigInt::parse_bytes(digits.as_bytes(), radix);
+    let magnitude = if digits.len() > MAX_DIGITS {
+        None
+    } else if let Some(digits) = digits.strip_prefix("0b") {
+        radix(digits, 2)
+    } else if let Some(digits) = digits.strip_prefix("0x") {
+        radix(digits, 16)
+    } else if digits.starts_with('0') {
+        radix(digits.strip_prefix("0o").unwrap_or(digits), 8)
+    } else {
+        digits.split(':').try_fold(BigInt::ZERO, |sum, part| Some(sum * 60 + radix(part, 10)?))
+    }?;
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+fn float(text: &str) -> Option<f64> {
+    let (negative, digits) = split_sign(text);
+    let magnitude = match digits {
+        ".inf" => f64::INFINITY,
+        ".nan" => f64::NAN,
+        // Summed from the right, as PyYAML does, so that rounding agrees.
+        _ => {
+            let add = |(sum, base): (f64, f64), part: &str| Some((sum + part.parse::<f64>().ok()? * base, base * 60.0));
+            digits.rsplit(':').try_fold((0.0, 1.0), add)?.0
+        }
+    };
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+/// Python's shortest spelling, with the dot that YAML 1.1 needs.
+pub(super) fn float_text(number: f64) -> String {
+    if number.is_nan() {
+        return ".nan".into();
+    }
+    if number.is_infinite() {
+        return if number < 0.0 { "-.inf" } else { ".inf" }.into();
+    }
+    let dotted = |text: &str| if text.contains('.') { text.to_owned() } else { format!("{text}.0") };
+    let scientific = format!("{number:e}");
+    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        Some((digits, power)) if !(-4..16).contains(&power) => format!("{}e{power:+03}", dotted(digits)),
+        _ => dotted(&number.to_string()),
+    }
+}
+
+/// What Tiller makes of a string that Armada sends without its quotes, if that is not a string.
+pub(crate) fn retyped_by_tiller(text: &str) -> Option<&'static str> {
+    if matches!(text, "y" | "Y" | "n" | "N") {
+        return Some("a boolean");
+    }
+    if !text.starts_with(|c: char| c.is_ascii_digit() || "-+.".contains(c)) || implicit_tag(text) != "str" {
+        return None;
+    }
+    let digits = text.replace('_', "");
+    let overflows = digits.parse::<f64>().is_ok_and(f64::is_infinite);
+    (GO_NUMBER.is_match(&digits) && !overflows).then_some("a number")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_are_spelled_as_python_spells_them() {
+        let cases =
+            [(1e15, "1000000000000000.0"), (1e16, "1.0e+16"), (1e-4, "0.0001"), (1.5e-5, "1.5e-05"), (-0.0, "-0.0")];
+        for (number, text) in cases {
+            assert_eq!(float_text(number), text);
+        }
+    }
+
+    #[test]
+    fn only_strings_that_lose_their_quotes_are_retyped() {
+        for text in ["y", "N", "1e3", "1234e56", "0o7", "0X1F", "089", "-.5"] {
+            assert!(retyped_by_tiller(text).is_some(), "{text}");
+        }
+        for text in ["yes", "123", "1.10", "0644", "1.2.3", "12:60", "1e999", "_1", "abc", ""] {
+            assert!(retyped_by_tiller(text).is_none(), "{text}");
+        }
+    }
+}
