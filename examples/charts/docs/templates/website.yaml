@@ -1,0 +1,1 @@
+{{ include "common.website" (list . (.Files.Get "pages/index.html")) }}

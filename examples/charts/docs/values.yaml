@@ -1,0 +1,3 @@
+image: nginx:1.27
+port: 80
+replicas: 1
