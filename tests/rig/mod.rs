@@ -176,8 +176,13 @@ impl Rig {
 
     /// Starts the program in `TILLER_BIN`. `storage` is `configmap`, `secret` or `memory`.
     pub async fn start_tiller(&self, storage: &str) -> Tiller {
+        self.start_tiller_in(self.namespace("tiller").await, storage).await
+    }
+
+    /// The same, with its store in `space`.
+    pub async fn start_tiller_in(&self, space: Space, storage: &str) -> Tiller {
         let program = std::env::var_os("TILLER_BIN").expect("TILLER_BIN must be set");
-        let (space, port) = (self.namespace("tiller").await, free_port());
+        let port = free_port();
         let args = [
             format!("-listen=127.0.0.1:{port}"),
             format!("-probe-listen=127.0.0.1:{}", free_port()),

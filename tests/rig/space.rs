@@ -14,7 +14,8 @@ pub struct Space {
 }
 
 impl Space {
-    fn path(&self, kind: &str, api_version: Option<&str>) -> String {
+    /// The path of the collection that holds objects of a kind.
+    pub fn path(&self, kind: &str, api_version: Option<&str>) -> String {
         let api_version = api_version.unwrap_or(match kind {
             "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" => "apps/v1",
             "Job" => "batch/v1",

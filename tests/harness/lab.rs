@@ -1,0 +1,189 @@
+//! A site, a Tiller and, where needed, a control plane, all for one test.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+use windlass::hapi::release::Release;
+use windlass::hapi::release::status::Code;
+use windlass::sandbox::Sandbox;
+use windlass::tiller::{Address, Client, record};
+
+use super::rig::{self, Rig, Space};
+use super::spy::Spy;
+use super::stand_in::StandIn;
+use super::{Ran, Running, Site};
+
+/// A cluster has one lock, so a test has a control plane to itself. The next test takes it over.
+static IDLE: Mutex<Vec<Rig>> = Mutex::new(Vec::new());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Sandbox,
+    StandIn,
+    Real,
+}
+
+enum Server {
+    Sandbox(Sandbox),
+    StandIn(StandIn),
+    Real(rig::Tiller),
+}
+
+pub struct Lab {
+    pub site: Site,
+    /// What `windlass` takes for Tiller.
+    pub spy: Spy,
+    pub engine: Engine,
+    /// Whether `windlass` gets a kubeconfig, or `--tiller-only`.
+    pub access: bool,
+    server: Option<Server>,
+    port: u16,
+    /// The charts' namespace and Tiller's.
+    spaces: Option<(Space, Space)>,
+    rig: Option<Rig>,
+}
+
+impl std::ops::Deref for Lab {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.site
+    }
+}
+
+impl Lab {
+    pub async fn start(engine: Engine, access: bool) -> Self {
+        let mut lab = Self {
+            site: Site::new("lab"),
+            spy: Spy::start(0).await,
+            engine,
+            access,
+            server: None,
+            port: 0,
+            spaces: None,
+            rig: None,
+        };
+        if engine != Engine::Sandbox {
+            let idle = IDLE.lock().unwrap().pop();
+            let rig = lab.rig.insert(idle.unwrap_or_else(Rig::start));
+            let (charts, tiller) = (rig.namespace("lab").await, rig.namespace("tiller").await);
+            lab.site.namespace.clone_from(&charts.name);
+            lab.spaces = Some((charts, tiller));
+            let kubeconfig = lab.rig().kubeconfig();
+            Running::start(lab.site.command("unlock --force").env("KUBECONFIG", kubeconfig)).end().await.exits(0);
+        }
+        lab.start_tiller("configmap").await;
+        lab
+    }
+
+    /// Kills Tiller in the middle of whatever it does.
+    pub fn kill_tiller(&mut self) {
+        self.server = None;
+    }
+
+    /// Starts Tiller anew, over the same store. `storage` is `configmap` or `secret`.
+    pub async fn start_tiller(&mut self, storage: &str) {
+        self.kill_tiller();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        self.port = listener.local_addr().unwrap().port();
+        self.server = Some(match self.engine {
+            Engine::Sandbox => {
+                let sandbox = Sandbox::open(&self.path("sandbox")).unwrap();
+                tokio::spawn(sandbox.clone().serve(listener, std::future::pending()));
+                Server::Sandbox(sandbox)
+            }
+            Engine::StandIn => Server::StandIn(StandIn::start(self.store().clone(), storage, listener)),
+            Engine::Real => {
+                let tiller = self.rig().start_tiller_in(self.store().clone(), storage).await;
+                self.port = tiller.port;
+                Server::Real(tiller)
+            }
+        });
+        self.spy.point_at(self.port);
+    }
+
+    pub fn rig(&self) -> &Rig {
+        self.rig.as_ref().expect("the sandbox has no cluster")
+    }
+
+    /// The charts' namespace.
+    pub fn space(&self) -> &Space {
+        &self.spaces.as_ref().expect("the sandbox has no cluster").0
+    }
+
+    /// The namespace of Tiller's records.
+    pub fn store(&self) -> &Space {
+        &self.spaces.as_ref().expect("the sandbox has no cluster").1
+    }
+
+    /// `windlass` with the words of `line`, and the way to this Tiller in its environment.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.site.command(line);
+        command.env("HELM_HOST", format!("127.0.0.1:{}", self.spy.port));
+        if self.access {
+            command.env("KUBECONFIG", self.rig().kubeconfig()).env("TILLER_NAMESPACE", &self.store().name);
+        } else {
+            command.arg("--tiller-only");
+        }
+        command
+    }
+
+    pub fn spawn(&self, line: &str) -> Running {
+        Running::start(&mut self.command(line))
+    }
+
+    pub async fn run(&self, line: &str) -> Ran {
+        self.spawn(line).end().await
+    }
+
+    /// A client that the spy does not see.
+    pub async fn client(&self) -> Client {
+        Client::connect(Arc::new(Address { host: "127.0.0.1".into(), port: self.port }), None).await.unwrap()
+    }
+
+    /// Oldest first.
+    pub async fn history(&self, name: &str) -> Vec<Release> {
+        self.client().await.history(name, 999).await.unwrap().into_iter().rev().collect()
+    }
+
+    /// The statuses of a release's revisions, oldest first, with spaces between them.
+    pub async fn statuses(&self, name: &str) -> String {
+        let status = |release: Release| release.info.unwrap().status.unwrap().code().as_str_name();
+        self.history(name).await.into_iter().map(status).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Puts a revision into Tiller's store of ConfigMaps as it is.
+    pub async fn seed(&self, release: Release) {
+        match &self.server {
+            Some(Server::Sandbox(sandbox)) => sandbox.import(release).unwrap(),
+            _ => _ = self.store().apply(&super::stand_in::record_object("ConfigMap", &release)).await,
+        }
+    }
+
+    /// Stores a copy of a release's latest revision as revision `number`, begun `age` seconds ago.
+    pub async fn forge(&self, name: &str, number: i32, status: Code, age: i64) {
+        let mut release = self.history(name).await.pop().unwrap();
+        let info = release.info.as_mut().unwrap();
+        info.status.as_mut().unwrap().set_code(status);
+        info.last_deployed =
+            Some(prost_types::Timestamp { seconds: jiff::Timestamp::now().as_second() - age, nanos: 0 });
+        if status != Code::Deployed && status != Code::Superseded {
+            info.description = format!("Upgrade \"{name}\" failed: forged");
+        }
+        self.seed(Release { version: number, ..release }).await;
+    }
+
+    /// A field of a live object in the charts' namespace, by its JSON pointer. It is null if either is missing.
+    pub async fn live(&self, kind: &str, name: &str, pointer: &str) -> Value {
+        self.space().get(kind, name).await.and_then(|object| object.pointer(pointer).cloned()).unwrap_or_default()
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        self.server = None;
+        // A failed test may have left the API server stopped.
+        IDLE.lock().unwrap().extend(self.rig.take().filter(|_| !std::thread::panicking()));
+    }
+}
