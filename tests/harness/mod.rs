@@ -14,11 +14,13 @@ pub mod rig;
 mod site;
 mod spy;
 mod stand_in;
+pub mod templates;
 
 pub use command::{Ran, Running};
 pub use lab::{Engine, Lab};
-pub use site::{Site, config_map};
+pub use site::Site;
 pub use spy::{Fault, Sent};
+pub use templates::config_map;
 
 macro_rules! scenario {
     ($name:ident, $($(#[$attribute:meta])* $test:ident: $engine:ident $access:literal),*) => {

@@ -8,11 +8,6 @@ use tokio::process::Command;
 
 use super::{Ran, Running};
 
-/// A template of one ConfigMap that is named after the release and holds the value `note`.
-pub fn config_map() -> &'static str {
-    "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  note: \"{{ .Values.note }}\"\n"
-}
-
 pub struct Site {
     folder: tempfile::TempDir,
     /// Of every chart that [`Site::chart`] writes.

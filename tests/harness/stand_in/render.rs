@@ -34,10 +34,10 @@ pub fn revision(name: &str, namespace: &str, version: i32, chart: Chart, config:
         }
         _ => parts[0].to_owned(),
     };
+    let action = Regex::new(r"\{\{(.*?)\}\}").unwrap();
     let (mut objects, mut hooks) = (Vec::new(), Vec::new());
     for template in &chart.templates {
-        let text =
-            Regex::new(r"\{\{(.*?)\}\}").unwrap().replace_all(std::str::from_utf8(&template.data).unwrap(), fill);
+        let text = action.replace_all(std::str::from_utf8(&template.data).unwrap(), fill);
         if text.contains("{{") {
             return Err(format!("parse error in {:?}", template.name));
         }
