@@ -7,7 +7,7 @@ use super::failure::listing;
 use super::fix::{Fix, Reset};
 use super::ownership::Live;
 use super::run::Run;
-use crate::plan::{Doomed, Evidence, Fate, doomed_by_patch, doomed_by_uninstall};
+use crate::plan::{Doomed, Evidence, Fate, doomed_by_patch, doomed_by_uninstall, projection};
 use crate::release::{History, Moment, Object, ObjectId, Removal, Revision, Status};
 
 /// A write, as the engine will go about it.
@@ -97,7 +97,7 @@ impl Run<'_> {
         if base.outcome != Status::Deployed {
             self.refuse_takeovers(operation, &mut preparation).await;
         }
-        for reset in operation.resets(&adopted) {
+        for reset in operation.resets(&adopted).into_iter().chain(self.takeovers(operation).await) {
             let Live::Present(mut live) = self.live(&reset.wanted).await else { continue };
             let paths = reset.apply_to(&mut live);
             if !paths.is_empty() && self.stranger(history, &reset.wanted).await.is_none() {
@@ -193,6 +193,27 @@ impl Run<'_> {
             }
         }
         disowned
+    }
+
+    /// The engine assumes that an object it takes over already matches the failed revision that named it.
+    async fn takeovers(&self, operation: &Operation<'_>) -> Vec<Reset> {
+        let (history, mut resets) = (operation.history, Vec::new());
+        for wanted in operation.target.filter(|_| self.permits.take_ownership).map_or(&[][..], Revision::objects) {
+            let is_deployed = history.last_good().is_some_and(|good| good.find(wanted).is_some());
+            if let Some(attempt) = history.attempts().find(|attempt| !is_deployed && attempt.find(wanted).is_some())
+                && let Live::Present(live) = self.live(wanted).await
+            {
+                let (stray, base) = (projection(&live, &wanted.body), wanted.body.clone());
+                resets.push(Reset {
+                    wanted: wanted.clone(),
+                    stray,
+                    base,
+                    revision: attempt.number,
+                    evidence: Evidence::Named,
+                });
+            }
+        }
+        resets
     }
 
     /// A patch over a revision that never succeeded would claim whatever stood in that revision's way.

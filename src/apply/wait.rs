@@ -8,7 +8,7 @@ use super::chart::Job;
 use super::failure::listing;
 use super::run::Run;
 use super::{Activity, ApplyOptions, Cause, Failure};
-use crate::health::{State, WaitRequest, WaitUpdate, WorkloadStatus};
+use crate::health::{WaitRequest, WaitUpdate, WorkloadStatus};
 use crate::manifest::{Chart, Deletion, Manifest};
 use crate::release::{History, Object, Revision};
 
@@ -116,7 +116,14 @@ impl Job<'_> {
                     pause *= 2;
                     tokio::time::sleep(if stored.is_none() { pause } else { Duration::ZERO }).await;
                 }
-                let text = self.troubles(stored.as_deref()).await.join("; ");
+                let brief = |workload: &WorkloadStatus| {
+                    workload
+                        .messages
+                        .get(1)
+                        .map_or(headline(workload), |cause| format!("{} ({cause})", headline(workload)))
+                };
+                let text =
+                    self.troubles(stored.as_deref()).await.iter().take(3).map(brief).collect::<Vec<_>>().join("; ");
                 if !text.is_empty() && text != said {
                     run.progress(&self.chart.name, &run.secrets.mask(&text));
                     said = text;
@@ -129,10 +136,7 @@ impl Job<'_> {
             result => return result,
         };
         let evidence = tokio::time::timeout(EVIDENCE_TIME, self.evidence(before)).await.unwrap_or_default();
-        Err(Failure {
-            message: listing(&failure.message, evidence.iter().map(|text| run.secrets.mask(text))),
-            ..failure
-        })
+        Err(Failure { message: failure.message + &run.secrets.mask(&listing("", evidence)), ..failure })
     }
 
     /// Why the revision above `before` is not ready. An install that failed in a hook has no record, so it is rendered.
@@ -143,25 +147,26 @@ impl Job<'_> {
             Some(latest) => Some(latest.clone()).filter(|latest| latest.number > before),
             None => self.render(&self.request(crate::release::Mode::Install)).await.ok(),
         };
-        self.troubles(revision.as_deref()).await
+        let mut lines = Vec::new();
+        for (watcher, workload) in self.run.watcher.iter().cycle().zip(self.troubles(revision.as_deref()).await) {
+            lines.push(headline(&workload));
+            lines.extend(workload.messages.iter().skip(1).map(|message| format!("  {message}")));
+            lines.extend(watcher.last_words(&self.chart.namespace, &workload).await);
+        }
+        lines
     }
 
-    /// One line for each workload of the revision, or under the chart's labels, that is not ready.
-    async fn troubles(&self, revision: Option<&Revision>) -> Vec<String> {
+    /// The workloads of the revision, or under the chart's labels, that are not ready.
+    async fn troubles(&self, revision: Option<&Revision>) -> Vec<WorkloadStatus> {
         let (chart, Some(watcher)) = (self.chart, &self.run.watcher) else { return Vec::new() };
-        let objects = revision
-            .map(|revision| [revision.objects(), &revision.hook_objects(|_| true)].concat())
-            .unwrap_or_default();
-        let own = kinds_and_names(&objects, &chart.namespace);
-        let workloads =
-            watcher.inspect(&chart.namespace, &chart.wait, &chart.success_codes, &own).await.unwrap_or_default();
-        let troubled = |workload: &&WorkloadStatus| {
-            !matches!(workload.state, State::Completed | State::Stopped | State::Pending)
-                && !workload.messages.is_empty()
-        };
-        let line = |workload: &WorkloadStatus| {
-            format!("{} {} is {}: {}", workload.kind, workload.name, workload.state, workload.messages.join("; "))
-        };
-        workloads.iter().filter(troubled).map(line).collect()
+        let objects = revision.map(|revision| [revision.objects(), &revision.hook_objects(|_| true)].concat());
+        let own = kinds_and_names(objects.iter().flatten(), &chart.namespace);
+        let workloads = watcher.inspect(&chart.namespace, &chart.wait, &chart.success_codes, &own).await;
+        workloads.into_iter().flatten().filter(WorkloadStatus::is_troubled).collect()
     }
+}
+
+fn headline(workload: &WorkloadStatus) -> String {
+    let why = workload.messages.first().map_or("", String::as_str);
+    format!("{} {}: {why}", workload.kind.to_lowercase(), workload.name)
 }

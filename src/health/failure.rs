@@ -94,7 +94,7 @@ fn more(total: usize, shown: usize) -> Option<String> {
     (total > shown).then(|| format!("and {} more", total - shown))
 }
 
-async fn last_words(pods: &Api<Pod>, crash: &Crash) -> Vec<String> {
+pub(super) async fn last_words(pods: &Api<Pod>, crash: &Crash) -> Vec<String> {
     let Crash { pod, container, previous } = crash;
     let query = LogParams {
         container: Some(container.clone()),

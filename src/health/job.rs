@@ -50,6 +50,9 @@ pub(super) fn standing(job: &Job, pods: &[&Pod], codes: &SuccessCodes) -> Standi
         Standing::Ready
     } else if let Some(failed) = condition(job, "Failed") {
         Standing::Failed(format!("failed: {}", explained(failed.reason.as_deref(), failed.message.as_deref())))
+    } else if let Some(code) = pods.iter().find_map(|pod| pod::rejected_code(pod, job.metadata.labels.as_ref(), codes))
+    {
+        Standing::Failed(format!("exit code {code} is not among its success_exit_codes"))
     } else if condition(job, "Suspended").is_some() {
         Standing::Unready("suspended".into())
     } else {

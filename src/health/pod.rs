@@ -83,13 +83,26 @@ pub(super) fn has_succeeded(pod: &Pod, inherited: Option<&Labels>, codes: &Succe
     if !matches!(policy, Some("Never" | "OnFailure")) || is_evicted(pod) {
         return false;
     }
-    let mut labels = inherited.cloned().unwrap_or_default();
-    labels.extend(pod.metadata.labels.clone().unwrap_or_default());
+    let labels = labels_over(pod, inherited);
     let exits: Option<Vec<_>> = containers(pod).iter().map(|status| Some(last_exit(status)?.0.exit_code)).collect();
     // A pod can fail with nothing but zeros, as when it is stopped at its deadline. No list of codes excuses that.
     exits.is_some_and(|exits| {
         exits.iter().any(|&code| code != 0) && exits.iter().all(|&code| codes.accepts(&labels, code.into()))
     })
+}
+
+/// An exit code of the pod's that its list of codes rules out. Losing its node is not the pod's own doing.
+pub(super) fn rejected_code(pod: &Pod, inherited: Option<&Labels>, codes: &SuccessCodes) -> Option<i32> {
+    let labels = labels_over(pod, inherited);
+    let exits = containers(pod).iter().filter_map(|status| Some(last_exit(status)?.0.exit_code));
+    let is_disrupted = is_evicted(pod) || pod.metadata.deletion_timestamp.is_some();
+    exits.filter(|_| !is_disrupted && phase(pod) != "Succeeded").find(|&code| codes.rejects(&labels, code.into()))
+}
+
+fn labels_over(pod: &Pod, inherited: Option<&Labels>) -> Labels {
+    let mut labels = inherited.cloned().unwrap_or_default();
+    labels.extend(pod.metadata.labels.clone().unwrap_or_default());
+    labels
 }
 
 /// Why a pod is neither ready nor done. Never empty for such a pod.

@@ -97,9 +97,17 @@ pub struct WorkloadStatus {
     pub restarts: i64,
     /// Why it is not ready, from the workload, all of its pods, and their warning events.
     pub messages: Vec<String>,
+    #[serde(skip)]
+    crash: Option<pod::Crash>,
 }
 
 impl Watcher {
+    /// The last log lines of a workload's crashed container, under a heading. There are none if nothing crashed.
+    pub(crate) async fn last_words(&self, namespace: &str, workload: &WorkloadStatus) -> Vec<String> {
+        let Some(crash) = &workload.crash else { return Vec::new() };
+        super::failure::last_words(&kube::Api::namespaced(self.cluster.client(), namespace), crash).await
+    }
+
     /// The state of the workloads among `own`, a release's objects by kind and name, and of those that the wait's
     /// labels select. Repeated calls are served by the shared watches.
     pub async fn inspect(
@@ -209,16 +217,42 @@ pub(super) fn statuses(
 }
 
 impl WorkloadStatus {
+    /// Whether it exists and has something to say of why it is not ready.
+    pub(crate) fn is_troubled(&self) -> bool {
+        let is_missing = self.state == State::Pending && self.desired == 0;
+        !is_missing && !self.messages.is_empty() && !matches!(self.state, State::Completed | State::Stopped)
+    }
+
     fn new(seen: Assessment, state: State, [ready, desired, up_to_date]: [i64; 3]) -> Self {
-        let Assessment { kind, name, standing, mut messages, restarts, .. } = seen;
+        let Assessment { kind, name, standing, mut messages, restarts, crashes, .. } = seen;
         if let Standing::Unready(reason) | Standing::Failed(reason) = standing {
             messages.insert(0, reason);
         }
-        Self { kind: kind_name(kind), name, state, ready, desired, up_to_date, restarts, messages }
+        Self {
+            kind: kind_name(kind),
+            name,
+            state,
+            ready,
+            desired,
+            up_to_date,
+            restarts,
+            messages,
+            crash: crashes.into_iter().next(),
+        }
     }
 
     fn missing(kind: &'static str, name: &str) -> Self {
         let (name, messages) = (name.into(), vec!["does not exist".into()]);
-        Self { kind, name, state: State::Pending, ready: 0, desired: 0, up_to_date: 0, restarts: 0, messages }
+        Self {
+            kind,
+            name,
+            state: State::Pending,
+            ready: 0,
+            desired: 0,
+            up_to_date: 0,
+            restarts: 0,
+            messages,
+            crash: None,
+        }
     }
 }

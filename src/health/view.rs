@@ -82,6 +82,8 @@ pub(super) fn one_line(text: &str) -> String {
     let text = text.trim_end();
     let mut line: String = text.chars().take(LONGEST_TEXT).map(|c| if c.is_control() { ' ' } else { c }).collect();
     if text.chars().nth(LONGEST_TEXT).is_some() {
+        // Half a secret could no longer be recognised and masked.
+        line.truncate(line.rfind([' ', '"', '\'']).map_or(0, |end| end + 1));
         line.push_str("...");
     }
     line

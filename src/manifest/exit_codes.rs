@@ -17,8 +17,17 @@ impl SuccessCodes {
 
     /// Whether `code` is a success for an object with these labels. The first rule that matches decides; 0 always is.
     pub fn accepts(&self, labels: &Labels, code: i64) -> bool {
+        code == 0 || self.rule(labels).is_some_and(|codes| codes.contains(code))
+    }
+
+    /// Whether a rule covers an object with these labels, and does not accept `code`.
+    pub(crate) fn rejects(&self, labels: &Labels, code: i64) -> bool {
+        self.rule(labels).is_some() && !self.accepts(labels, code)
+    }
+
+    fn rule(&self, labels: &Labels) -> Option<&ExitCodes> {
         let matches = |wanted: &Labels| wanted.iter().all(|(key, value)| labels.get(key) == Some(value));
-        code == 0 || self.0.iter().find(|(wanted, _)| matches(wanted)).is_some_and(|(_, codes)| codes.contains(code))
+        self.0.iter().find(|(wanted, _)| matches(wanted)).map(|(_, codes)| codes)
     }
 }
 

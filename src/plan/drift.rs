@@ -24,6 +24,16 @@ pub(crate) fn undo_drift(live: &mut Json, stray: &Json, base: &Json, wanted: &Js
     walk.paths
 }
 
+/// The part of `live` that `wanted` has a say in.
+pub(crate) fn projection(live: &Json, wanted: &Json) -> Json {
+    match (live, wanted) {
+        (Json::Object(live), Json::Object(wanted)) => {
+            wanted.iter().filter_map(|(key, inner)| Some((key.clone(), projection(live.get(key)?, inner)))).collect()
+        }
+        _ => live.clone(),
+    }
+}
+
 /// The key that tells apart the items of all these lists, if there is one.
 pub(super) fn merge_key(lists: &[&Json]) -> Option<&'static str> {
     let distinct = |list: &Json, key: &str| {

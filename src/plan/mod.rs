@@ -12,7 +12,7 @@ pub use decide::OnFailed;
 pub(crate) use decide::{Action, Circumstances, Decision, Repair, decide, needs_test};
 pub use diff::{Diff, DiffLine};
 pub(crate) use diff::{input_diffs, object_diffs, restarts, unstable_fields};
-pub(crate) use drift::{Evidence, undo_drift};
+pub(crate) use drift::{Evidence, projection, undo_drift};
 pub(crate) use guard::{Doomed, Fate, blamed_as_existing, claimants, doomed_by_patch, doomed_by_uninstall};
 pub use selection::Selection;
 

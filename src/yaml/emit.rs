@@ -143,7 +143,8 @@ impl Writer {
             self.word(&format!("&id{number:03}"));
         }
         match &node.value {
-            Value::Text { text, .. } => self.text(text, indent, place != Place::Key),
+            Value::Text { text, .. } => self.text(text, style::choose(text), indent, place != Place::Key),
+            Value::Timestamp(time) => self.text(&time.text, Style::Plain, indent, place != Place::Key),
             Value::Binary(_) => self.binary(&scalar_text(node), indent),
             Value::List(items) if items.is_empty() => self.word("[]"),
             Value::List(items) => {
@@ -165,7 +166,10 @@ impl Writer {
         }
         for (key, value) in sorted(mapping) {
             let text = scalar_text(key);
-            if text.len() > MAX_SIMPLE_KEY || style::has_line_break(&text) || matches!(key.value, Value::Binary(_)) {
+            if text.len() > MAX_SIMPLE_KEY
+                || style::has_line_break(&text)
+                || matches!(&key.value, Value::Binary(bytes) if !bytes.is_empty())
+            {
                 self.item('?', key, indent);
                 self.new_line(indent);
             } else {
@@ -188,8 +192,7 @@ impl Writer {
         }
     }
 
-    fn text(&mut self, text: &str, indent: usize, foldable: bool) {
-        let style = style::choose(text);
+    fn text(&mut self, text: &str, style: Style, indent: usize, foldable: bool) {
         let quote = match style {
             Style::Plain => "",
             Style::Single => "'",
@@ -238,6 +241,11 @@ mod tests {
             ("\"a\\nb\": [1]", "? 'a\n\n  b'\n: - 1\n"),
             ("a: &d 2020-01-02\nb: *d", "a: &id001 2020-01-02\nb: *id001\n"),
             ("a: &e []\nb: [*e, {}]", "a: &id001 []\nb:\n- *id001\n- {}\n"),
+            ("? !!binary ''\n: 1", "!!binary \"\": 1\n"),
+            (
+                &format!("{}: 2020-01-02T03:04:05", "k".repeat(80)),
+                &format!("{}: 2020-01-02\n  03:04:05\n", "k".repeat(80)),
+            ),
             ("a: !!omap [x: 1]", "a:\n- - x\n  - 1\n"),
             ("a: 2020-13-45\nb: =", "a: '2020-13-45'\nb: '='\n"),
         ];

@@ -113,9 +113,16 @@ impl<'a> Builder<'a> {
 
     fn scan_error(&mut self, error: &ScanError) -> SyntaxError {
         self.position.line = error.marker().line();
-        let line = self.text.lines().nth(self.position.line.saturating_sub(1)).unwrap_or_default();
-        let tabbed = line.trim_start_matches(' ').starts_with('\t');
-        let hint = if tabbed { " (this line is indented with a tab; YAML needs spaces)" } else { "" };
+        // The parser often notices a line late.
+        let near: Vec<_> =
+            self.text.lines().take(self.position.line).skip(self.position.line.saturating_sub(2)).collect();
+        let hint = if near.last().is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) {
+            " (this line is indented with a tab; YAML needs spaces)"
+        } else if near.iter().any(|line| line.contains('\u{a0}')) {
+            " (this line or the one before has a no-break space; YAML needs a plain one)"
+        } else {
+            ""
+        };
         self.error(format!("invalid YAML: {}{hint}", error.info()))
     }
 
@@ -268,6 +275,7 @@ mod tests {
         assert!(error("a:\n\tb: 1\n").starts_with("f.yaml:2: "));
         assert!(error("a:\n\tb: 1\n").contains("tab"));
         assert_eq!(error("a: 1\nb: !hunter2 x\n"), "f.yaml:2: unknown tag; quote text that starts with `!`");
+        assert!(error("a:\u{a0}1\nb: 2\n").contains("no-break space"));
         assert!(!error("b: *hunter2\n").contains("hunter2"));
         assert!(error("a: &a [*a]\n").contains("contains it"));
         assert!(error("a: {{ b }}\n").contains("a key cannot be"));

@@ -133,11 +133,20 @@ pub(super) fn float_text(number: f64) -> String {
         return if number < 0.0 { "-.inf" } else { ".inf" }.into();
     }
     let dotted = |text: &str| if text.contains('.') { text.to_owned() } else { format!("{text}.0") };
-    let scientific = format!("{number:e}");
-    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
-        Some((digits, power)) if !(-4..16).contains(&power) => format!("{}e{power:+03}", dotted(digits)),
-        _ => dotted(&number.to_string()),
+    let shortest = format!("{number:e}");
+    let Some((digits, Ok(power))) = shortest.split_once('e').map(|(digits, power)| (digits, power.parse::<i32>()))
+    else {
+        return shortest;
+    };
+    // Of two shortest spellings Python takes the even one, as Rust does only when it is told the precision.
+    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let exact = |rounded: String, other: String| if rounded.parse() == Ok(number) { rounded } else { other };
+    if (-4..16).contains(&power) {
+        let places = decimals.saturating_add_signed(-power as isize);
+        return dotted(&exact(format!("{number:.places$}"), number.to_string()));
     }
+    let scientific = exact(format!("{number:.decimals$e}"), shortest.clone());
+    format!("{}e{power:+03}", dotted(scientific.split('e').next().unwrap_or(digits)))
 }
 
 /// What Tiller makes of a string that Armada sends without its quotes, if that is not a string.
@@ -159,8 +168,14 @@ mod tests {
 
     #[test]
     fn floats_are_spelled_as_python_spells_them() {
-        let cases =
-            [(1e15, "1000000000000000.0"), (1e16, "1.0e+16"), (1e-4, "0.0001"), (1.5e-5, "1.5e-05"), (-0.0, "-0.0")];
+        let cases = [
+            (1e15, "1000000000000000.0"),
+            (1e16, "1.0e+16"),
+            (1e-4, "0.0001"),
+            (1.5e-5, "1.5e-05"),
+            (-0.0, "-0.0"),
+            (184_234_903_527_629.0 + 0.625, "184234903527629.62"),
+        ];
         for (number, text) in cases {
             assert_eq!(float_text(number), text);
         }

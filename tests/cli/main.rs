@@ -6,4 +6,15 @@ mod harness;
 
 mod apply;
 mod cleanup;
+mod commands;
+mod documents;
+mod fetching;
+mod guard;
+mod interruptions;
+mod locking;
+mod metrics;
+mod preview;
 mod recorded;
+mod repair;
+mod reverting;
+mod waits;
