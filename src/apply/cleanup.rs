@@ -44,13 +44,14 @@ impl Run<'_> {
                 _ if history.latest().is_none() => {}
                 Verdict::Spare(reason) => sweep.spared.push(ReleaseReport::new(&name, Outcome::Skipped, reason)),
                 Verdict::Purge(reason) => {
-                    let preparation = self.prepare_uninstall(&history).await;
-                    objections.extend(
-                        preparation.check(self.permits.data_loss).map_err(|failure| failure.within(&name)).err(),
-                    );
-                    sweep.orphans.push(Orphan { name, reason, history, preparation });
+                    sweep.orphans.push(Orphan { name, reason, history, preparation: Preparation::default() })
                 }
             }
+        }
+        locked(&self.leaving).extend(sweep.orphans.iter().map(|orphan| orphan.name.clone()));
+        for Orphan { name, history, preparation, .. } in &mut sweep.orphans {
+            *preparation = self.prepare_uninstall(history).await;
+            objections.extend(preparation.check(self.permits.data_loss).map_err(|failure| failure.within(name)).err());
         }
         let (purged, kept) = (sweep.orphans.len(), manifest.charts().count());
         if plan::is_sweeping(purged, kept) && !self.permits.sweeping_cleanup {

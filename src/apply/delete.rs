@@ -47,6 +47,7 @@ impl Run<'_> {
         reports: &Mutex<Vec<ReleaseReport>>,
     ) -> Result<(), Failure> {
         self.observe_all().await?;
+        locked(&self.leaving).extend(deletions.iter().map(|deletion| deletion.release.clone()));
         let mut objections = Vec::new();
         for Deletion { release, protected, .. } in deletions {
             let history = self.history(release).await?;
@@ -79,7 +80,7 @@ impl Run<'_> {
             Some(Status::Deleted) if !purge => {
                 return Ok(ReleaseReport::new(release, Outcome::Skipped, "it is already DELETED"));
             }
-            Some(_) if purge => (Outcome::Purged, "its history is erased"),
+            Some(_) if purge => (Outcome::Purged, "its revisions are erased"),
             Some(_) => (Outcome::Deleted, "its history is kept"),
         };
         self.uninstall("", &history, &self.prepare_uninstall(&history).await, purge, *timeout).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Failure;
 use super::chart::Job;
 use super::failure::listing;
-use super::fix::Fix;
+use super::fix::{Fix, Reset};
 use super::hooks::may_be_running;
 use super::prepare::{Operation, Preparation};
 use super::write::{Goal, Write};
@@ -97,7 +97,10 @@ impl<'a> Job<'a> {
         }
         let rendered = survey.rendered.insert(self.render(&survey.request).await?);
         self.check_size(Some(rendered))?;
-        let Some(base) = base else { return Ok(survey) };
+        let Some(base) = base else {
+            survey.preparation = self.run.guard_install(rendered).await;
+            return Ok(survey);
+        };
 
         let upgrade = &mut survey.request.upgrade;
         let (force, hooks) = match mode {
@@ -119,8 +122,17 @@ impl<'a> Job<'a> {
         Ok(survey)
     }
 
-    /// Whether a new manifest could cost the base anything that is guarded.
+    /// Whether the chart or its values hold this text, so that a rendering may.
+    fn mentions(&self, word: &str) -> bool {
+        let in_chart = |(_, bytes): &(String, &[u8])| String::from_utf8_lossy(bytes).contains(word);
+        self.inputs.values.contains(word) || chart::contents(self.inputs.chart).iter().any(in_chart)
+    }
+
+    /// Whether the write could delete anything that is guarded.
     async fn has_stakes(&self, base: Option<&Arc<Revision>>) -> bool {
+        if self.mentions("before-hook-creation") {
+            return true;
+        }
         let Some(base) = base else { return false };
         if base.objects().iter().chain(&base.hook_objects(|_| true)).any(Object::bears_data) {
             return true;
@@ -141,11 +153,14 @@ impl<'a> Job<'a> {
 
     /// With no access to live objects, only a rollback can take back what a failed revision applied.
     async fn undo_over_grpc(&self, operation: &Operation<'_>, failed: &Revision, preparation: &mut Preparation) {
-        let drifts = |reset: &super::fix::Reset| !reset.apply_to(&mut reset.stray.clone()).is_empty();
         let (own, earlier): (Vec<_>, Vec<_>) =
-            operation.resets(&[]).into_iter().filter(drifts).partition(|reset| reset.revision == failed.number);
+            operation.resets(&[]).into_iter().filter(Reset::matters).partition(|reset| reset.revision == failed.number);
         let doomed = doomed_by_patch(failed.objects(), operation.base, false, None);
-        for reset in earlier {
+        let is_undone = |earlier: &Reset| {
+            let same_object = own.iter().find(|reset| reset.wanted.id == earlier.wanted.id);
+            same_object.is_some_and(|reset| earlier.paths().iter().all(|path| reset.paths().contains(path)))
+        };
+        for reset in earlier.iter().filter(|reset| !is_undone(reset)) {
             let (id, number) = (&reset.wanted.id, reset.revision);
             preparation.warnings.push(format!(
                 "{id} may keep values of revision {number}; only with Kubernetes access can they be reset"
@@ -155,7 +170,7 @@ impl<'a> Job<'a> {
             return;
         }
         if self.is_harmless(operation.history, failed, doomed).await {
-            preparation.fixes.push(Fix::RollBack { to: operation.base.clone(), optional: true });
+            preparation.fixes.push(Fix::RollBack { to: operation.base.clone(), optional: own.is_empty() });
         } else if let Some(reset) = own.first() {
             preparation.obstacles.push(format!(
                 "{} may keep values of the failed revision {}. The rollback that would undo them deletes data or another's \
@@ -195,16 +210,13 @@ impl<'a> Job<'a> {
 
     async fn send(&self, request: &Deploy<'_>) -> Result<Arc<Revision>, Failure> {
         let installs = request.mode != Mode::Upgrade;
-        let mentions = |word: &str| {
-            chart::contents(self.inputs.chart).iter().any(|(_, bytes)| String::from_utf8_lossy(bytes).contains(word))
-        };
         let write = Write {
             chart: &self.chart.name,
             release: request.name,
             what: if installs { "install" } else { "upgrade" },
             goal: Goal::Revision { after: self.run.seen(request.name).number(), inputs: self.inputs },
             timeout: request.timeout.max(Duration::from_secs(1)),
-            starts_unseen: installs && (mentions("pre-install") || mentions("crd-install")),
+            starts_unseen: installs && (self.mentions("pre-install") || self.mentions("crd-install")),
         };
         let stored = self.run.write(write, self.run.engine().deploy(request)).await?;
         stored

@@ -25,6 +25,15 @@ pub(super) struct Reset {
 }
 
 impl Reset {
+    /// The fields to reset, supposing that the stray was applied.
+    pub fn paths(&self) -> Vec<String> {
+        self.apply_to(&mut self.stray.clone())
+    }
+
+    pub fn matters(&self) -> bool {
+        !self.paths().is_empty()
+    }
+
     /// Returns the paths that it changed.
     pub fn apply_to(&self, live: &mut Json) -> Vec<String> {
         undo_drift(live, &self.stray, &self.base, &self.wanted.body, self.evidence)
@@ -115,10 +124,14 @@ impl Run<'_> {
             }
         };
         match (result.map_err(|failure| failure.within(format_args!("cannot {fix}"))), fix) {
-            // Some fields cannot go back, such as the size of a claim. Refusing would block the release for good.
-            (Err(failure), Fix::Reset(..) | Fix::RollBack { optional: true, .. }) if !failure.outcome_unknown => {
-                self.warn(chart, &format!("live objects may keep values of the failed revision: {failure}"));
+            (Err(failure), Fix::RollBack { optional: true, .. }) if !failure.outcome_unknown => {
+                self.warn(chart, &format!("objects of the failed revision may stay: {failure}"));
                 Ok(())
+            }
+            // Going on would bury the failed revision, and its values would stay for good.
+            (Err(failure), Fix::Reset(..)) => {
+                let advice = "Put the live value in the documents, change or delete the object by hand, or use --on-failed purge";
+                Err(Failure { message: format!("{failure}\n{advice}"), ..failure })
             }
             (result, _) => result,
         }
@@ -132,11 +145,17 @@ impl Run<'_> {
 
     async fn reset(&self, reset: &Reset) -> Result<(), Failure> {
         let Some(cluster) = self.cluster() else { return Ok(()) };
-        let change = |live: &mut Json| !reset.apply_to(live).is_empty();
-        cluster
-            .change_object(reset.wanted.api_version(), &reset.wanted.id, change)
-            .await
-            .map_err(|error| self.foreign(error))
+        let Reset { wanted, stray, base, .. } = reset;
+        let attempt = |evidence| {
+            let change = move |live: &mut Json| !undo_drift(live, stray, base, &wanted.body, evidence).is_empty();
+            cluster.change_object(wanted.api_version(), &wanted.id, change)
+        };
+        // Kubernetes may have refused the stray's value and kept one of its own choosing, such as a cluster IP.
+        match attempt(reset.evidence).await {
+            Err(_) if reset.evidence == Evidence::Named => attempt(Evidence::Live).await,
+            result => result,
+        }
+        .map_err(|error| self.foreign(error))
     }
 
     async fn delete_object(&self, object: &Object, timeout: Duration) -> Result<(), Failure> {

@@ -36,10 +36,13 @@ impl Run<'_> {
 /// Whether a hook's Job may be part of an install that is running now. Such an install has no record yet.
 pub(super) fn may_be_running(live: &Live, timeout: Duration) -> bool {
     let Some(job) = live.body().filter(|body| body["kind"] == "Job") else { return false };
-    let conditions = job["status"]["conditions"].as_array().into_iter().flatten();
-    let ended = conditions
-        .filter(|condition| condition["status"] == "True")
-        .any(|condition| matches!(condition["type"].as_str(), Some("Complete" | "Failed" | "FailureTarget")));
+    let ended = has_condition(job, &["Complete", "Failed", "FailureTarget"]);
     let age = live.created().and_then(|created| Timestamp::now().duration_since(created).try_into().ok());
     !ended && age.is_none_or(|age: Duration| age < timeout)
+}
+
+/// Whether one of these conditions holds for a live object.
+pub(super) fn has_condition(live: &serde_json::Value, types: &[&str]) -> bool {
+    let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["status"] == "True" && types.iter().any(|name| condition["type"] == *name))
 }

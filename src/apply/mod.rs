@@ -12,6 +12,7 @@ mod deployer;
 mod events;
 mod failure;
 mod fix;
+mod guard;
 mod hooks;
 mod options;
 mod ownership;

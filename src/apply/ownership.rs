@@ -44,6 +44,19 @@ impl std::fmt::Display for Stranger {
     }
 }
 
+impl Stranger {
+    /// Why the release at hand cannot have the object, and what to do about it.
+    pub fn in_the_way(&self, id: &crate::release::ObjectId) -> String {
+        match self {
+            Self::Release(_) => format!(
+                "{id} {self}. To move it, first drop it from that release (annotate it with `helm.sh/resource-policy: \
+                 keep` if it must survive), then apply with --take-ownership"
+            ),
+            Self::Earlier => format!("{id} {self}"),
+        }
+    }
+}
+
 impl Run<'_> {
     pub async fn live(&self, object: &Object) -> Live {
         let Some(cluster) = self.cluster() else { return Live::Unknown };

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::Failure;
 use super::failure::listing;
 use super::fix::{Fix, Reset};
+use super::hooks::has_condition;
 use super::ownership::Live;
 use super::run::Run;
-use crate::plan::{Doomed, Evidence, Fate, doomed_by_patch, doomed_by_uninstall, projection};
-use crate::release::{History, Moment, Object, ObjectId, Removal, Revision, Status};
+use crate::plan::{Evidence, doomed_by_patch, doomed_by_uninstall, projection};
+use crate::release::{History, Moment, Object, Revision, Status};
 
 /// A write, as the engine will go about it.
 pub(super) struct Operation<'a> {
@@ -29,6 +30,8 @@ pub(super) struct Preparation {
     pub fixes: Vec<Fix>,
     /// The data-bearing objects that would be deleted, each with the reason.
     pub data: Vec<String>,
+    /// Advice on keeping them.
+    pub ways_to_keep: std::collections::BTreeSet<&'static str>,
     /// What no flag of the data guard lifts.
     pub obstacles: Vec<String>,
     pub warnings: Vec<String>,
@@ -39,9 +42,10 @@ impl Preparation {
     pub fn check(&self, data_loss_allowed: bool) -> Result<(), Failure> {
         let mut parts = self.obstacles.clone();
         if !self.data.is_empty() && !data_loss_allowed {
-            let way_out =
-                "\nPass --allow-data-loss to go ahead, or have Tiller keep them with `helm.sh/resource-policy: keep`";
-            parts.push(listing("refused, because it would delete data:", &self.data) + way_out);
+            parts.push(listing("refused, because it would delete data:", &self.data));
+            parts.extend(
+                ["Pass --allow-data-loss to go ahead"].iter().chain(&self.ways_to_keep).map(ToString::to_string),
+            );
         }
         if parts.is_empty() { Ok(()) } else { Err(Failure::new(parts.join("\n"))) }
     }
@@ -98,16 +102,34 @@ impl Run<'_> {
             self.refuse_takeovers(operation, &mut preparation).await;
         }
         for reset in operation.resets(&adopted).into_iter().chain(self.takeovers(operation).await) {
-            let Live::Present(mut live) = self.live(&reset.wanted).await else { continue };
+            let mut live = match self.live(&reset.wanted).await {
+                Live::Present(live) => live,
+                Live::Unknown if self.cluster().is_some() && reset.matters() => {
+                    let (id, number) = (&reset.wanted.id, reset.revision);
+                    preparation.warnings.push(format!("{id} cannot be read, and may keep values of revision {number}"));
+                    continue;
+                }
+                Live::Unknown | Live::Absent => continue,
+            };
             let paths = reset.apply_to(&mut live);
             if !paths.is_empty() && self.stranger(history, &reset.wanted).await.is_none() {
-                preparation.fixes.push(Fix::Reset(Box::new(reset), paths));
+                // A Job's template cannot be changed back, and the engine creates whatever is missing.
+                let is_final =
+                    reset.wanted.id.kind == "Job" && paths.iter().any(|path| path.starts_with("spec.template"));
+                preparation.fixes.push(if is_final {
+                    Fix::Delete(reset.wanted)
+                } else {
+                    Fix::Reset(Box::new(reset), paths)
+                });
             }
         }
         if let Some((target, moment)) = target.zip(hooks).filter(|_| !history.is_plain()) {
             preparation
                 .fixes
                 .extend(self.hooks_in_the_way(target, moment).await.into_iter().map(|(hook, _)| Fix::Delete(hook)));
+        }
+        if hooks == Some(Moment::Install) {
+            preparation.fixes.extend(self.spent_jobs(operation, &adopted).await.into_iter().map(Fix::Delete));
         }
         if !adopted.is_empty() || !disowned.is_empty() {
             preparation.fixes.push(Fix::Amend { revision: base.clone(), adopted, disowned });
@@ -127,9 +149,7 @@ impl Run<'_> {
                 met.push(id.clone());
                 let left = format!("{id} was left by revision {}", stray.number);
                 match (self.live(object).await, self.stranger(operation.history, object).await) {
-                    (Live::Present(_), Some(stranger)) if wanted => {
-                        preparation.obstacles.push(format!("{id} {stranger}"))
-                    }
+                    (Live::Present(_), Some(stranger)) if wanted => preparation.obstacles.push(stranger.in_the_way(id)),
                     (Live::Absent, _) | (_, Some(_)) => {}
                     (Live::Unknown, _) if operation.target.is_none() => {
                         preparation
@@ -158,41 +178,22 @@ impl Run<'_> {
         adopted
     }
 
-    /// Notes the data at stake, and returns the objects of others that have to be taken out of the base's manifest.
-    pub async fn guard(
-        &self,
-        history: &History,
-        base: &Revision,
-        doomed: Vec<Doomed>,
-        preparation: &mut Preparation,
-    ) -> Vec<ObjectId> {
-        let mut disowned = Vec::new();
-        for Doomed { object, fate } in doomed {
-            let stranger = self.stranger(history, &object).await;
-            if stranger.is_none() && !object.bears_data() {
+    /// The Jobs of a failed install that another install needs anew: a Job neither runs again nor takes a new template.
+    async fn spent_jobs(&self, operation: &Operation<'_>, adopted: &[Object]) -> Vec<Object> {
+        let mut spent = Vec::new();
+        for job in operation.base.objects().iter().chain(adopted) {
+            let Some(wanted) = operation.target.and_then(|target| target.find(job)).filter(|_| job.id.kind == "Job")
+            else {
                 continue;
-            }
-            let (id, live) = (&object.id, self.live(&object).await);
-            // An uninstall reads the policy from the stored manifest; a patch reads it from the live object.
-            let policy = match fate {
-                Fate::Removed(Removal::Uninstall) => object.uninstall_policy.as_deref(),
-                _ => Object::policy(live.body().unwrap_or(&object.body)),
             };
-            let spared = matches!((fate, policy), (Fate::Removed(removal), Some(policy)) if self.engine().spares(policy, removal));
-            match (stranger, fate) {
-                _ if spared || matches!(live, Live::Absent) => {}
-                (None, _) => preparation.data.push(format!("{id} ({fate})")),
-                (Some(stranger), Fate::Removed(_)) => match self.engine().can_edit(base).await {
-                    Ok(()) => disowned.push(id.clone()),
-                    Err(why) => preparation.obstacles.push(format!(
-                        "Tiller would delete {id}, which {stranger}. It cannot be taken out of revision {}, because {why}",
-                        base.number
-                    )),
-                },
-                (Some(stranger), _) => preparation.obstacles.push(format!("Tiller could delete {id} ({fate}), which {stranger}")),
+            let Live::Present(live) = self.live(job).await else { continue };
+            let is_spent =
+                has_condition(&live, &["Failed", "FailureTarget"]) || wanted.body["spec"] != job.body["spec"];
+            if is_spent && self.stranger(operation.history, job).await.is_none() {
+                spent.push(job.clone());
             }
         }
-        disowned
+        spent
     }
 
     /// The engine assumes that an object it takes over already matches the failed revision that named it.
@@ -226,7 +227,7 @@ impl Run<'_> {
             if let Some(stranger) = self.stranger(operation.history, object).await
                 && !matches!(self.live(object).await, Live::Absent)
             {
-                preparation.obstacles.push(format!("{} {stranger}", object.id));
+                preparation.obstacles.push(stranger.in_the_way(&object.id));
             }
         }
     }

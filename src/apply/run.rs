@@ -36,6 +36,8 @@ pub(super) struct Run<'a> {
     pub releases: Mutex<Releases>,
     /// The writes that have been sent and not answered, by release.
     pub in_flight: Mutex<BTreeMap<String, &'static str>>,
+    /// The releases that one command removes together.
+    pub leaving: Mutex<Vec<String>>,
     pub warnings: Mutex<Vec<String>>,
     /// Whether any write has been sent.
     pub written: AtomicBool,
@@ -53,6 +55,7 @@ impl<'a> Run<'a> {
             watcher: connection.cluster.clone().map(Watcher::new),
             releases: Mutex::default(),
             in_flight: Mutex::default(),
+            leaving: Mutex::default(),
             warnings: Mutex::default(),
             written: AtomicBool::new(false),
             lock_lost: OnceLock::new(),
@@ -145,19 +148,26 @@ impl<'a> Run<'a> {
         history
     }
 
-    /// Resolves when nothing new may be started, with the reason.
-    pub async fn halted(&self) -> Failure {
-        let never = CancellationToken::new();
-        tokio::select! {
-            biased;
-            () = self.lock_lost.get().unwrap_or(&never).cancelled() => Failure::new("the lock was lost, so nothing more is written"),
-            () = self.controls.stop.cancelled() => Failure::of(Cause::Interrupted, "interrupted"),
+    /// Every write asks this first.
+    pub fn may_go_on(&self) -> Result<(), Failure> {
+        if self.lock_lost.get().is_some_and(CancellationToken::is_cancelled) {
+            Err(Failure::new("the lock was lost, so nothing more is written"))
+        } else if self.controls.stop.is_cancelled() {
+            Err(Failure::of(Cause::Interrupted, "interrupted"))
+        } else {
+            Ok(())
         }
     }
 
-    /// Every write asks this first.
-    pub fn may_go_on(&self) -> Result<(), Failure> {
-        futures::FutureExt::now_or_never(self.halted()).map_or(Ok(()), Err)
+    /// Resolves when nothing new may be started, with the reason.
+    pub async fn halted(&self) -> Failure {
+        let never = CancellationToken::new();
+        loop {
+            if let Err(failure) = self.may_go_on() {
+                return failure;
+            }
+            self.controls.stop.run_until_cancelled(self.lock_lost.get().unwrap_or(&never).cancelled()).await;
+        }
     }
 
     /// Runs work that can be dropped at any point without harm, unless the run is halted first.

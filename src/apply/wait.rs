@@ -71,11 +71,29 @@ impl Job<'_> {
                 let cause = if error.is_timeout() { Cause::TimedOut } else { Cause::Failed };
                 Failure { cause, ..run.foreign(error).within(format_args!("cannot delete {}", describe(deletion))) }
             })?;
+            for (object, owner) in deleted.iter().filter_map(|object| Some((object, self.other_owner(object)?))) {
+                run.warn(
+                    &chart.name,
+                    &format!("`upgrade.pre.delete` matched {object} of release {owner}; narrow its labels"),
+                );
+            }
             if !deleted.is_empty() {
                 run.step(&chart.name, &format!("deleted {}", deleted.join(", ")));
             }
         }
         Ok(())
+    }
+
+    /// The other release that names an object of the chart's namespace, given as `job/NAME`.
+    fn other_owner(&self, object: &str) -> Option<String> {
+        let (kind, name) = object.split_once('/')?;
+        let is_it = |Object { id, .. }: &Object| {
+            id.kind.eq_ignore_ascii_case(kind) && id.name == name && id.namespace == self.chart.namespace
+        };
+        let releases = super::run::locked(&self.run.releases);
+        let mut others =
+            releases.values().filter_map(History::last_good).filter(|other| other.name != self.chart.release);
+        others.find(|other| other.objects().iter().any(is_it)).map(|other| other.name.clone())
     }
 
     /// The chart's resource wait.

@@ -183,7 +183,11 @@ fn a_job_is_judged_by_conditions_and_exit_codes() {
         (vec![job(json!(null), json!({}))], "0 of 1 completions"),
         (vec![job(json!(null), ended("Complete"))], "ready"),
         (vec![job(json!(1), ended("Failed")), pod("a", &[77])], "!failed: Why"),
-        (vec![job(json!(1), json!({"failed": 1})), pod("a", &[77])], "0 of 1 completions, 1 failed"),
+        (
+            vec![job(json!(1), json!({"failed": 1})), pod("a", &[77])],
+            "!exit code 77 is not among its success_exit_codes",
+        ),
+        (vec![job(json!(1), json!({"failed": 1})), pod("a", &[])], "0 of 1 completions, 1 failed"),
         (vec![job(json!(1), ended("Failed")), pod("a", &[4, 0])], "ready"),
         (vec![job(json!(1), ended("Failed")), pod("a", &[4, 77])], "!failed: Why"),
         (vec![job(json!(1), ended("Failed")), pod("a", &[0])], "!failed: Why"),

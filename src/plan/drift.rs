@@ -21,7 +21,38 @@ pub(crate) enum Evidence {
 pub(crate) fn undo_drift(live: &mut Json, stray: &Json, base: &Json, wanted: &Json, evidence: Evidence) -> Vec<String> {
     let mut walk = Walk { evidence, paths: Vec::new() };
     walk.field(live, "", [stray, base, wanted]);
+    if !walk.paths.is_empty() {
+        drop_dependent_defaults(live, wanted);
+    }
     walk.paths
+}
+
+/// Removes what the API server filled in for a setting that has now been taken back. It would refuse the two together.
+fn drop_dependent_defaults(live: &mut Json, wanted: &Json) {
+    let text = |pointer: &str| live.pointer(pointer).and_then(Json::as_str).unwrap_or_default();
+    let (mut stale, service_type) = (Vec::<String>::new(), text("/spec/type"));
+    for strategy in ["/spec/strategy", "/spec/updateStrategy"] {
+        stale.extend(
+            matches!(text(&format!("{strategy}/type")), "Recreate" | "OnDelete")
+                .then(|| format!("{strategy}/rollingUpdate")),
+        );
+    }
+    if text("/kind") == "Service" {
+        if service_type != "LoadBalancer" || text("/spec/externalTrafficPolicy") != "Local" {
+            stale.push("/spec/healthCheckNodePort".into());
+        }
+        stale.extend((service_type != "LoadBalancer").then(|| "/spec/allocateLoadBalancerNodePorts".into()));
+        stale.extend((text("/spec/sessionAffinity") != "ClientIP").then(|| "/spec/sessionAffinityConfig".into()));
+        if !matches!(service_type, "NodePort" | "LoadBalancer") {
+            stale.push("/spec/externalTrafficPolicy".into());
+            stale.extend((0..items(&live["spec"]["ports"]).len()).map(|index| format!("/spec/ports/{index}/nodePort")));
+        }
+    }
+    for (parent, key) in
+        stale.iter().filter(|pointer| wanted.pointer(pointer).is_none()).filter_map(|pointer| pointer.rsplit_once('/'))
+    {
+        live.pointer_mut(parent).and_then(Json::as_object_mut).map(|fields| fields.remove(key));
+    }
 }
 
 /// The part of `live` that `wanted` has a say in.
@@ -56,6 +87,7 @@ fn holds(live: &Json, part: &Json) -> bool {
         (Json::Array(live), Json::Array(part)) => {
             live.len() == part.len() && live.iter().zip(part).all(|(a, b)| holds(a, b))
         }
+        (Json::String(text), Json::Number(number)) => *text == number.to_string(),
         _ => live == part,
     }
 }
@@ -69,7 +101,7 @@ impl Walk {
     /// Null stands for absence throughout.
     fn field(&mut self, live: &mut Json, path: &str, versions: [&Json; 3]) {
         let [stray, base, wanted] = versions;
-        if stray == wanted || matches!(path, ".apiVersion" | ".metadata.namespace" | ".status") {
+        if stray == wanted || stray == base || matches!(path, ".apiVersion" | ".metadata.namespace" | ".status") {
             return;
         }
         // Controllers add annotations and labels of their own, which must stay when the chart's go.
@@ -80,7 +112,13 @@ impl Walk {
         if let Some(key) = merge_key(&[live, stray, base, wanted]).filter(|_| live.is_array()) {
             return self.list(live, path, key, versions);
         }
-        if base == wanted && !holds(live, wanted) && (self.evidence == Evidence::Named || holds(live, stray)) {
+        // Of a mapping or merged list that both manifests have, Tiller sends only the parts that differ.
+        let is_merged =
+            (base.is_object() && wanted.is_object()) || (base.is_array() && merge_key(&[base, wanted]).is_some());
+        if (base == wanted || (is_merged && !wanted.is_null()))
+            && !holds(live, wanted)
+            && (self.evidence == Evidence::Named || holds(live, stray))
+        {
             *live = wanted.clone();
             self.paths.push(path.trim_start_matches('.').to_owned());
         }
@@ -145,6 +183,16 @@ mod tests {
         });
         assert_eq!(live, expected);
         assert!(undo_drift(&mut live, &stray, &base, &wanted, Evidence::Named).is_empty());
+    }
+
+    #[test]
+    fn what_the_stray_removed_comes_back_whole_before_a_partial_patch() {
+        let sidecar =
+            |image| json!({"containers": [{"name": "main"}, {"name": "side", "image": image, "args": ["x"]}]});
+        let stray = json!({"containers": [{"name": "main"}]});
+        let mut live = stray.clone();
+        undo_drift(&mut live, &stray, &sidecar("old"), &sidecar("new"), Evidence::Named);
+        assert_eq!(live, sidecar("new"));
     }
 
     #[test]

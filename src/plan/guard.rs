@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::release::{Moment, Object, Releases, Removal, Revision, Status};
+use crate::release::{History, Moment, Object, Releases, Removal, Revision, Status};
 
 /// How an object would go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,22 @@ pub(crate) fn claimants<'a>(
     let installed = others.flat_map(|history| history.last_good().into_iter().chain(history.attempts()));
     let named = installed.flat_map(|revision| revision.objects().iter().map(move |theirs| (revision, theirs)));
     named.filter(|(_, theirs)| theirs.id.name == object.id.name && theirs.id.kind == object.id.kind)
+}
+
+/// The releases with objects that Kubernetes deletes along with this Namespace or CRD.
+pub(crate) fn tenants<'a>(releases: &'a Releases, host: &'a Object) -> impl Iterator<Item = &'a str> {
+    let spec = &host.body["spec"];
+    let lodges = move |object: &Object| match host.id.kind.as_str() {
+        "Namespace" => object.id.namespace == host.id.name,
+        "CustomResourceDefinition" => {
+            spec["names"]["kind"] == object.id.kind && object.api_version().split('/').next() == spec["group"].as_str()
+        }
+        _ => false,
+    };
+    let is_tenant = move |history: &History| {
+        history.last_good().into_iter().chain(history.attempts()).any(|revision| revision.objects().iter().any(lodges))
+    };
+    releases.iter().filter(move |(_, history)| is_tenant(history)).map(|(name, _)| name.as_str())
 }
 
 /// Whether a failure's text says that this object was already there.

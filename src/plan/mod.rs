@@ -13,7 +13,7 @@ pub(crate) use decide::{Action, Circumstances, Decision, Repair, decide, needs_t
 pub use diff::{Diff, DiffLine};
 pub(crate) use diff::{input_diffs, object_diffs, restarts, unstable_fields};
 pub(crate) use drift::{Evidence, projection, undo_drift};
-pub(crate) use guard::{Doomed, Fate, blamed_as_existing, claimants, doomed_by_patch, doomed_by_uninstall};
+pub(crate) use guard::{Doomed, Fate, blamed_as_existing, claimants, doomed_by_patch, doomed_by_uninstall, tenants};
 pub use selection::Selection;
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ fn pattern(text: &str) -> Regex {
 /// Matched against a key in lower case with its separators removed.
 static SECRET_KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        "passw(or)?d|passphrase|secret|token|credential|privatekey|keyring|(pass|pwd|keys?|salt|cookie|authorization|dsn)$",
+        "passw(or)?d|passphrase|secret|token|credential|privatekey|keyring|(pass|pwd?|keys?|salt|cookie|authorization|dsn)$",
     )
 });
 /// Keys that name or describe a secret and do not hold one.
@@ -27,11 +27,13 @@ static REFERENCE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://([^\s"<>]*@)"#));
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern("(?:^|,)[^:,/@]*:([^,]*|[^@]*)@|^([^:/@]{16,})@"));
 static ASSIGNMENT_KEY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"([A-Za-z][A-Za-z0-9_.-]*)\\?["']?[ \t]*[:=][ \t]*"#));
+    LazyLock::new(|| pattern(r#"([A-Za-z][A-Za-z0-9_.-]*)\\?["']?[ \t]*[:=][ \t]*|--([A-Za-z][A-Za-z0-9_-]*) +"#));
 static ASSIGNED_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^(?:"((?:[^"\\\n]|\\.)+)"|\\"([^"\\\n]+)\\"|'([^'\n]+)'|([^\s"'{\[|>=:/$][^\s"]*))"#));
+    LazyLock::new(|| pattern(r#"^(?:"((?:[^"\\\n]|\\.)+)"|\\"([^"\\\n]+)\\"|'([^'\n]+)'|([^\s"'{\[|>=:/$-][^\s"]*))"#));
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern("-----BEGIN [A-Z ]*PRIVATE KEY-----([^-]+)"));
-static DECODER_CONTEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)\.\.\.\|.*\|\.\.\."));
+static DECODER_CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"((?s)\.\.\.\|.*\|\.\.\.)|Invalid value: ((?:[a-z0-9]+\.[A-Z]\w*)?\{.*?\}): field is immutable")
+});
 
 fn is_secret_key(key: &str) -> bool {
     let key: String = key.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
@@ -69,9 +71,13 @@ pub(super) fn in_text(text: &str) -> impl Iterator<Item = Range<usize>> {
         URL_PASSWORD.captures_iter(url.as_str()).filter_map(move |parts| shifted(url.start(), parts))
     });
     // A bare `key` is too common in prose and selectors to go by.
-    let keys = ASSIGNMENT_KEY
-        .captures_iter(text)
-        .filter(|parts| !parts[1].eq_ignore_ascii_case("key") && is_secret_key(&parts[1]));
+    let keys = ASSIGNMENT_KEY.captures_iter(text).filter(|parts| {
+        parts
+            .iter()
+            .skip(1)
+            .flatten()
+            .any(|key| !key.as_str().eq_ignore_ascii_case("key") && is_secret_key(key.as_str()))
+    });
     let assigned = keys.filter_map(move |key| {
         let start = key.get(0)?.end();
         shifted(start, ASSIGNED_VALUE.captures(&text[start..])?)
@@ -80,8 +86,9 @@ pub(super) fn in_text(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Kubernetes quotes the bytes around a decoding error, which can cut a secret where no search would find it.
+/// It also dumps the whole of an immutable field, which runs to pages.
 pub(super) fn quoted_fragments(text: &str) -> impl Iterator<Item = Range<usize>> {
-    DECODER_CONTEXT.find_iter(text).map(|found| found.range())
+    DECODER_CONTEXT.captures_iter(text).filter_map(|parts| Some(parts.get(1).or(parts.get(2))?.range()))
 }
 
 pub(super) fn in_yaml(text: &str, found: &mut BTreeSet<String>) {
@@ -95,7 +102,17 @@ pub(super) fn in_yaml(text: &str, found: &mut BTreeSet<String>) {
 pub(super) fn in_tree(value: &Json, found: &mut BTreeSet<String>) {
     match value {
         Json::String(text) => in_string(text, found),
-        Json::Array(items) => items.iter().for_each(|item| in_tree(item, found)),
+        Json::Array(items) => {
+            let is_secret_flag = |item: &Json| {
+                item.as_str()
+                    .is_some_and(|flag| flag.starts_with("--") && !flag.contains(['=', ' ']) && is_secret_key(flag))
+            };
+            let arguments = items
+                .windows(2)
+                .filter(|pair| is_secret_flag(&pair[0]) && !pair[1].as_str().is_some_and(|next| next.starts_with('-')));
+            arguments.for_each(|pair| take_all(&pair[1], found));
+            items.iter().for_each(|item| in_tree(item, found));
+        }
         Json::Object(fields) => {
             for (key, inner) in fields {
                 if is_secret_entry(value, key) { take_all(inner, found) } else { in_tree(inner, found) }

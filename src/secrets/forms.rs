@@ -23,6 +23,13 @@ pub(super) fn of(value: &str) -> Vec<String> {
         json.to_owned(),
         // Go escapes these in JSON.
         json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"),
+        // Go's `html`.
+        secret
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&#34;")
+            .replace('\'', "&#39;"),
         url.replace("%20", "+"),
         url.replace("%2F", "/"),
         url,
@@ -32,7 +39,31 @@ pub(super) fn of(value: &str) -> Vec<String> {
     forms.extend(
         secret.lines().map(str::trim).filter(|line| line.len() >= 16 && !line.contains(' ')).map(str::to_owned),
     );
-    forms
+    // Tiller holds every number as a float, and a template prints a large one as 1.234567e+06.
+    if let Some((digits, power)) = secret
+        .parse::<u64>()
+        .ok()
+        .map(|number| format!("{:e}", number as f64))
+        .as_ref()
+        .and_then(|text| text.split_once('e'))
+    {
+        forms.push(format!("{digits}e+{power:0>2}"));
+    }
+    forms.iter().map(|form| squeeze(form).0).collect()
+}
+
+/// `text` with each run of white space as one space, since YAML folds and indents long values. The list gives the
+/// offset in `text` of each of its bytes, and of its end.
+pub(super) fn squeeze(text: &str) -> (String, Vec<usize>) {
+    let (mut squeezed, mut offsets) = (String::new(), Vec::new());
+    for (offset, c) in text.char_indices() {
+        if !c.is_ascii_whitespace() || !squeezed.ends_with(' ') {
+            squeezed.push(if c.is_ascii_whitespace() { ' ' } else { c });
+            offsets.resize(squeezed.len(), offset);
+        }
+    }
+    offsets.push(text.len());
+    (squeezed, offsets)
 }
 
 /// The base64 digits that depend on `secret` alone when it starts `offset` bytes into a longer text.

@@ -84,7 +84,12 @@ impl Secrets {
         known.catch_up();
         let mut ranges: Vec<_> = find::in_text(text).chain(find::quoted_fragments(text)).collect();
         match &known.matcher {
-            Some(matcher) => ranges.extend(matcher.find_overlapping_iter(text).map(|found| found.range())),
+            Some(matcher) => {
+                let (squeezed, offsets) = forms::squeeze(text);
+                ranges.extend(
+                    matcher.find_overlapping_iter(&squeezed).map(|found| offsets[found.start()]..offsets[found.end()]),
+                );
+            }
             None if known.forms.is_empty() => {}
             None => return MASK.into(),
         }
@@ -164,6 +169,18 @@ mod tests {
     }
 
     #[test]
+    fn what_templates_do_to_a_value_does_not_hide_it() {
+        let secrets = knowing(
+            "{password: 'one <two> & three', pin_password: 91827362, pw: short1, args: [--db-password, hunter2, -v, quiet]}",
+        );
+        for form in
+            ["one <two>\n    & three", "one &lt;two&gt; &amp; three", "9.1827362e+07", "91827362", "short1", "hunter2"]
+        {
+            assert_eq!(secrets.mask(&format!("é  {form}  quiet")), "é  ***  quiet", "{form}");
+        }
+    }
+
+    #[test]
     fn unknown_credentials_are_masked_by_their_place() {
         let cases = [
             ("mysql://nova:hunter2@db:3306/x", "mysql://nova:***@db:3306/x"),
@@ -172,6 +189,8 @@ mod tests {
             ("admin_password = hunter2\nuser = a", "admin_password = ***\nuser = a"),
             (r#"{"apiToken":"two words","a":1}"#, r#"{"apiToken":"***","a":1}"#),
             ("password: {{ .Values.x }}", "password: {{ .Values.x }}"),
+            ("run --password hunter2 --user a", "run --password *** --user a"),
+            ("Invalid value: core.PodSpec{Env:{a: b}}: field is immutable", "Invalid value: ***: field is immutable"),
             ("secretName: web-tls", "secretName: web-tls"),
             (
                 r#"error found in #10 byte of ...|d":hunte|..., bigger context ...|:hunter|..."#,

@@ -10,6 +10,8 @@ in_cluster!(
     the_resource_policy_is_read_as_tiller_reads_it,
     another_releases_object_survives_repair_rollback_and_purge,
     a_failed_install_takes_over_nothing_unasked,
+    hooks_replace_neither_data_nor_another_releases_object,
+    a_namespace_does_not_take_other_releases_along,
 );
 
 async fn claim_is_intact(lab: &Lab, name: &str) -> bool {
@@ -114,4 +116,33 @@ async fn a_failed_install_takes_over_nothing_unasked(lab: Lab) {
     lab.run("apply site").await.exits(1);
     lab.run("apply site --take-ownership").await.exits(0);
     assert_eq!(lab.live("ConfigMap", "taken", "/data/note").await, "ours");
+}
+
+async fn hooks_replace_neither_data_nor_another_releases_object(lab: Lab) {
+    let hook = |event| format!("helm.sh/hook: {event}, helm.sh/hook-delete-policy: before-hook-creation");
+    lab.chart("a", &(named("shared", "") + &claim("hooked", &hook("pre-install"))), json!({}));
+    lab.chart("b", &(config_map().to_owned() + &named("shared", &hook("pre-install"))), json!({}));
+    lab.manifest("site", "osh", &["a > b"]);
+    lab.run("apply site --allow-data-loss").await.exits(1).says(&["belongs to release osh-a"]);
+    lab.chart("b", config_map(), json!({}));
+    lab.run("apply site").await.exits(0);
+    lab.chart("b", &(config_map().to_owned() + &named("shared", &hook("pre-upgrade"))), json!({}));
+    lab.run("apply site").await.exits(1).says(&["belongs to release osh-a"]);
+
+    // A hook's claim outlives its release, and the next install would replace it.
+    lab.forge("osh-a", 2, windlass::hapi::release::status::Code::Failed, 0).await;
+    lab.run("apply site --on-failed purge").await.exits(1).says(&["/hooked (a hook", "--allow-data-loss"]);
+    lab.run("delete --releases osh-a").await.exits(0);
+    lab.run("apply site").await.exits(1).says(&["/hooked (a hook", "--allow-data-loss"]);
+    assert_eq!(lab.spy.writes(), ["install osh-a", "install osh-b", "purge osh-a"]);
+}
+
+async fn a_namespace_does_not_take_other_releases_along(lab: Lab) {
+    let inner = format!("{}-inner", lab.namespace);
+    lab.chart("host", &format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {inner} }}\n"), json!({}));
+    lab.chart("guest", config_map(), json!({"namespace": inner}));
+    lab.manifest("site", "osh", &["host > guest"]);
+    lab.run("apply site").await.exits(0);
+    lab.run("delete --releases osh-host --allow-data-loss").await.exits(1).says(&["delete those first: osh-guest"]);
+    lab.run("delete --manifest site --allow-data-loss").await.exits(0);
 }

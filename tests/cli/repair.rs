@@ -14,7 +14,10 @@ in_cluster!(
     an_upgrade_stuck_in_a_hook_is_mended_after_the_timeout,
     an_install_cut_off_by_killing_tiller_is_mended_in_a_store_of_secrets,
     a_failed_pre_install_hook_does_not_block_the_next_install,
+    the_jobs_of_a_failed_install_are_run_anew,
     two_deployed_revisions_become_one,
+    defaults_and_removed_parts_do_not_defeat_a_reset,
+    a_field_that_cannot_go_back_fails_the_chart,
 );
 
 /// A claim, a ConfigMap `conf` and a Deployment `web`, with `more` before the Deployment.
@@ -137,6 +140,16 @@ async fn a_failed_pre_install_hook_does_not_block_the_next_install(lab: Lab) {
     assert_eq!(lab.statuses("osh-a").await, "DEPLOYED");
 }
 
+async fn the_jobs_of_a_failed_install_are_run_anew(lab: Lab) {
+    let jobs = job("changed", "", "lab/exit-code: \"{{ .Values.code }}\"", 0) + &job("done", "", "", 0);
+    service(&lab, &jobs, json!({"replicas": 1, "code": 3}));
+    lab.run("apply site").await.exits(1).says(&["exit code 3"]);
+    lab.forge("osh-a", 1, Code::Failed, 60).await;
+    let done = lab.live("Job", "done", "/metadata/uid").await;
+    lab.run("apply site --set chart:a:values.code=0").await.exits(0);
+    assert_eq!(lab.live("Job", "done", "/metadata/uid").await, done);
+}
+
 async fn two_deployed_revisions_become_one(lab: Lab) {
     service(&lab, "", json!({"replicas": 1, "note": "old"}));
     lab.run("apply site").await.exits(0);
@@ -155,5 +168,49 @@ async fn two_deployed_revisions_become_one(lab: Lab) {
     assert_eq!(
         (lab.statuses("osh-a").await, lab.live("ConfigMap", "conf", "/data/note").await),
         ("SUPERSEDED DEPLOYED".into(), json!("new"))
+    );
+}
+
+async fn defaults_and_removed_parts_do_not_defeat_a_reset(lab: Lab) {
+    let object = |kind: &str, name: &str, rest: &str| {
+        format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: {name} }}\n{rest}\n---\n")
+    };
+    let chart = |strategy: &str, [exposed, fixed]: [&str; 2], data: &str, replicas: i8| {
+        let services = [("exposed", exposed), ("fixed", fixed)]
+            .map(|(name, spec)| object("Service", name, &format!("spec: {{ports: [port: 80], {spec} }}")));
+        let other = deployment("other", "", "")
+            .replace("  replicas: {{ .Values.replicas }}", &format!("  strategy: {{type: {strategy} }}"));
+        service(
+            &lab,
+            &(services.concat() + &object("ConfigMap", "parts", data) + &other),
+            json!({"replicas": replicas, "tag": replicas.abs() + 1}),
+        );
+    };
+    chart("Recreate", ["", ""], "data: {x: a, z: a}", 1);
+    lab.run("apply site").await.exits(0);
+    chart("RollingUpdate", ["type: NodePort", "clusterIP: None"], "", -2);
+    lab.run("apply site").await.exits(1);
+    chart("Recreate", ["", ""], "data: {x: a, z: b}", 1);
+    lab.run("apply site").await.exits(0);
+    assert_eq!(lab.live("Deployment", "other", "/spec/strategy").await, json!({"type": "Recreate"}));
+    assert_eq!(lab.live("Deployment", "other", "/spec/template/spec/containers/0/image").await, "app:21");
+    assert_eq!(lab.live("Service", "exposed", "/spec/type").await, "ClusterIP");
+    assert_eq!(lab.live("ConfigMap", "parts", "/data").await, json!({"x": "a", "z": "b"}));
+}
+
+async fn a_field_that_cannot_go_back_fails_the_chart(lab: Lab) {
+    let secret = |kind: &str| format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: typed}}\ntype: {kind}\n---\n");
+    service(&lab, &secret("first"), json!({"replicas": 1}));
+    lab.run("apply site").await.exits(0);
+    lab.space().delete("Secret", "typed").await;
+    service(&lab, &secret("second"), json!({"replicas": -1}));
+    lab.run("apply site").await.exits(1);
+    service(&lab, &secret("first"), json!({"replicas": 1}));
+    lab.run("apply site").await.exits(1).says(&["cannot reset type of Secret", "by hand"]);
+    lab.space().delete("Secret", "typed").await;
+    lab.run("apply site").await.exits(0);
+    assert_eq!(
+        (lab.statuses("osh-a").await, lab.live("Secret", "typed", "/type").await),
+        ("SUPERSEDED FAILED DEPLOYED".into(), json!("first"))
     );
 }
