@@ -37,6 +37,8 @@ impl Run<'_> {
 
         let fetcher = Fetcher::new(options.clone()).map_err(Failure::new)?;
         let fetched = join_all(manifest.charts().map(|chart| self.fetch(&fetcher, &chart.recipe))).await;
+        let (hits, misses) = fetcher.hits_and_misses();
+        self.emit(super::Event::Fetched { hits, misses });
         report(fetched.iter().filter_map(|result| result.as_ref().err()).flatten().cloned().collect())?;
 
         let mut workshop =

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 /// The kind of a [`Failure`], which decides the exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -20,7 +20,7 @@ pub enum Cause {
 }
 
 /// A failure, with its secrets masked.
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Failure {

@@ -20,7 +20,7 @@ use crate::release::{History, Mark, Mode, Object, Revision};
 const AT_ONCE: usize = 8;
 
 /// The result of [`Deployer::plan`](super::Deployer::plan).
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Preview {
     /// The Manifest's name.
@@ -41,7 +41,7 @@ impl Preview {
 }
 
 /// What a [`Step`] does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepAction {
@@ -70,7 +70,7 @@ impl std::fmt::Display for StepAction {
 }
 
 /// One thing that apply would do. Its texts have their secrets masked.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     /// The ChartGroup's name. It is empty for cleanup.

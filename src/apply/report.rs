@@ -8,7 +8,7 @@ use super::{Failure, Status};
 use crate::manifest::{Chart, Group};
 
 /// The result of an apply. The first five lists are Armada's, and hold full release names.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The releases that were installed, even if a wait or test then failed.
@@ -38,7 +38,7 @@ pub struct Report {
 }
 
 /// How work on a chart or release ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -87,7 +87,7 @@ impl std::fmt::Display for Outcome {
 }
 
 /// What happened to one chart.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ChartReport {
     /// The ChartGroup's name.
@@ -124,7 +124,7 @@ impl ChartReport {
 }
 
 /// What happened to one release in a cleanup, deletion, rollback or test.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct ReleaseReport {
     /// The full release name.
@@ -146,7 +146,7 @@ impl ReleaseReport {
 }
 
 /// The result of a command that works on releases by name.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Results {
     /// Each release, in the order of the work.

@@ -99,7 +99,7 @@ impl Documents {
         (documents, foreign)
     }
 
-    fn recognise(&mut self, root: Node) -> Option<Document> {
+    pub(super) fn recognise(&mut self, root: Node) -> Option<Document> {
         let schema = root.get("schema").and_then(Node::as_str);
         let Some(&(schema, kind, version)) = SCHEMAS.iter().find(|(name, ..)| Some(*name) == schema) else {
             self.findings.extend(near_miss(&root));

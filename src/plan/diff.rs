@@ -14,7 +14,7 @@ use crate::secrets::{self, MASK, Secrets};
 use crate::yaml;
 
 /// The changes to the values, to one file or to one object.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Diff {
     /// `values`, a path in the chart, or an object's kind and name.
@@ -24,7 +24,7 @@ pub struct Diff {
 }
 
 /// One line of a [`Diff`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase", tag = "change", content = "text")]
 pub enum DiffLine {
     /// Only in the deployed revision.

@@ -99,7 +99,7 @@ impl Client {
             if matches!(result, Err(Error::Broken { .. } | Error::TimedOut { .. })) {
                 self.0.for_reads.lock().await.take_if(|current| Arc::ptr_eq(current, &connection));
             }
-            result
+            super::calls::counted(call, result)
         })
         .await
     }

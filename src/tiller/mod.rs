@@ -1,5 +1,6 @@
 //! Talks to Helm 2's Tiller, and reads the records that it stores.
 
+pub(crate) mod calls;
 mod client;
 mod connect;
 mod convert;

@@ -1,5 +1,6 @@
 //! The calls that change something. None is ever sent twice.
 
+use super::calls::counted;
 use super::request::check_deployment;
 use super::{Call, Client, Error};
 use crate::hapi::release::Release;
@@ -14,7 +15,7 @@ impl Client {
         let call = Call::InstallRelease;
         check_deployment(&request.name, request.chart.as_ref(), request.values.as_ref())?;
         let (mut stub, request) = self.prepare_write(request).await?;
-        let reply = stub.install_release(request).await.map_err(|status| call.failed(status))?;
+        let reply = counted(call, stub.install_release(request).await.map_err(|status| call.failed(status)))?;
         call.required(reply.into_inner().release, "release")
     }
 
@@ -23,7 +24,7 @@ impl Client {
         let call = Call::UpdateRelease;
         check_deployment(&request.name, request.chart.as_ref(), request.values.as_ref())?;
         let (mut stub, request) = self.prepare_write(request).await?;
-        let reply = stub.update_release(request).await.map_err(|status| call.failed(status))?;
+        let reply = counted(call, stub.update_release(request).await.map_err(|status| call.failed(status)))?;
         call.required(reply.into_inner().release, "release")
     }
 
@@ -31,14 +32,15 @@ impl Client {
     pub async fn rollback(&self, request: RollbackReleaseRequest) -> Result<Release, Error> {
         let call = Call::RollbackRelease;
         let (mut stub, request) = self.prepare_write(request).await?;
-        let reply = stub.rollback_release(request).await.map_err(|status| call.failed(status))?;
+        let reply = counted(call, stub.rollback_release(request).await.map_err(|status| call.failed(status)))?;
         call.required(reply.into_inner().release, "release")
     }
 
     /// Deletes a release. With `purge`, Tiller reports success even when it could not delete some objects.
     pub async fn uninstall(&self, request: UninstallReleaseRequest) -> Result<UninstallReleaseResponse, Error> {
+        let call = Call::UninstallRelease;
         let (mut stub, request) = self.prepare_write(request).await?;
-        let reply = stub.uninstall_release(request).await.map_err(|status| Call::UninstallRelease.failed(status))?;
+        let reply = counted(call, stub.uninstall_release(request).await.map_err(|status| call.failed(status)))?;
         Ok(reply.into_inner())
     }
 
@@ -53,7 +55,7 @@ impl Client {
         }
         let failed = |status| Call::RunReleaseTest.failed(status);
         let (mut stub, request) = self.prepare_write(request).await?;
-        let mut messages = stub.run_release_test(request).await.map_err(failed)?.into_inner();
+        let mut messages = counted(Call::RunReleaseTest, stub.run_release_test(request).await.map_err(failed))?.into_inner();
         while let Some(message) = messages.message().await.map_err(failed)? {
             on_message(message);
         }
