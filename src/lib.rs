@@ -33,6 +33,7 @@ mod plan;
 mod release;
 pub mod sandbox;
 mod secrets;
+pub mod server;
 pub mod source;
 pub mod tiller;
 mod yaml;

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::ChartReport;
 
 /// Called for each event, from any thread. It should return quickly.
 pub type Observer = Arc<dyn Fn(&Event<'_>) + Send + Sync>;
 
 /// Something that happened. Texts have their secrets masked. `chart` is empty when the whole run is meant.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event<'a> {
@@ -18,7 +21,14 @@ pub enum Event<'a> {
     /// An activity begins.
     Started { manifest: &'a str, chart: &'a str, activity: Activity },
     /// An activity ends, also when it is cut short.
-    Ended { manifest: &'a str, chart: &'a str, activity: Activity, took: Duration, failed: bool },
+    Ended {
+        manifest: &'a str,
+        chart: &'a str,
+        activity: Activity,
+        #[serde(with = "seconds", rename = "seconds")]
+        took: Duration,
+        failed: bool,
+    },
     /// A step is taken.
     Step { chart: &'a str, text: &'a str },
     /// What is being waited for. It replaces the previous text.
@@ -26,11 +36,17 @@ pub enum Event<'a> {
     /// Something that an operator should look at.
     Warning { chart: &'a str, text: &'a str },
     /// A chart is done.
+    #[serde(skip_deserializing)]
     Finished(&'a ChartReport),
+    /// The sources are there. A miss is an archive or repository that was fetched; a hit is a further use of one.
+    Fetched { hits: usize, misses: usize },
+    /// A call to Tiller has ended. Only [`count_calls`](crate::metrics::count_calls) sends this.
+    Call { rpc: &'a str, result: &'a str },
 }
 
 /// A timed part of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Activity {
@@ -43,7 +59,11 @@ pub enum Activity {
     /// The purge before a fresh install.
     Delete,
     /// Pre-upgrade actions, the engine's call and the wait.
-    Deploy { action: DeployAction, timeout: Duration },
+    Deploy {
+        action: DeployAction,
+        #[serde(with = "seconds")]
+        timeout: Duration,
+    },
     /// Building a chart from its files.
     Build,
     /// Waiting for the cluster's lock.
@@ -53,16 +73,35 @@ pub enum Activity {
     /// The resource wait.
     Wait,
     /// The release's tests.
-    Test { timeout: Duration },
+    Test {
+        #[serde(with = "seconds")]
+        timeout: Duration,
+    },
 }
 
 /// What an [`Activity::Deploy`] does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum DeployAction {
     Install,
     Upgrade,
     Noop,
+}
+
+/// A duration as a number of seconds.
+mod seconds {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    use super::Duration;
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(duration.as_secs_f64())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
 }
 
 /// An activity under way. Dropping it ends the activity, as failed unless [`Span::finish`] says otherwise.

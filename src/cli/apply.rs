@@ -1,20 +1,19 @@
 //! `windlass apply` and `windlass apply_chart`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use windlass::apply::{Activity, ApplyOptions, Controls, Event, Failure, OnFailed, Report, RollbackScope};
+use windlass::apply::{ApplyOptions, Controls, OnFailed, Report, RollbackScope};
 use windlass::manifest::{Documents, Target};
-use windlass::metrics::Metrics;
+use windlass::server::Route;
 use windlass::source::FetchOptions;
 
 use super::connect::Connect;
 use super::context::Context;
 use super::input::{Fetch, Input, Select, the_manifest};
-use super::output;
+use super::observe::Observe;
+use super::{output, remote};
 
 /// What decides the steps for one chart. `plan` takes these too.
 #[derive(Args)]
@@ -108,9 +107,8 @@ struct Execution {
     /// When a chart fails, return what this run changed to the revisions that it started from
     #[arg(long, value_enum, value_name = "SCOPE", num_args = 0..=1, require_equals = true, default_missing_value = "chart")]
     rollback_on_failure: Option<RollbackScope>,
-    /// Write Prometheus metrics to this file, also after a failure
-    #[arg(long, value_name = "FILE")]
-    metrics_output: Option<PathBuf>,
+    #[command(flatten)]
+    observe: Observe,
 }
 
 #[derive(Args)]
@@ -126,13 +124,16 @@ impl Apply {
         let Self { rollout, execution } = &self;
         let work = async |controls: &Controls, name: &mut String| {
             *name = rollout.input.reading.target_manifest.clone().unwrap_or_default();
+            if let Some(remote) = &context.remote {
+                return remote::report(rollout.input.post(context, remote, Route::Apply, controls).await?);
+            }
             let config = context.config()?;
             let manifest = rollout.input.manifest(context, &config).await?;
             name.clone_from(&manifest.name);
             let connected = rollout.connect.open(context, &config).await?;
             Ok(connected.deployer(controls).apply(&manifest, &execution.complete(rollout.options(&config))).await)
         };
-        execution.run(context, work).await
+        execution.observe.run(context, summary, work).await
     }
 }
 
@@ -176,7 +177,7 @@ impl ApplyChart {
             )?;
             Ok(connected.deployer(controls).apply(&manifest, &options).await)
         };
-        self.execution.run(context, work).await
+        self.execution.observe.run(context, summary, work).await
     }
 }
 
@@ -186,46 +187,6 @@ impl Execution {
         options.fail_fast = self.fail_fast;
         options.rollback_on_failure = self.rollback_on_failure;
         options
-    }
-
-    /// Runs `work` with metrics, and prints its report. `work` fails only before the apply, and notes the Manifest's name.
-    async fn run(
-        &self,
-        context: &Context,
-        work: impl AsyncFnOnce(&Controls, &mut String) -> Result<Report, Failure>,
-    ) -> u8 {
-        let (metrics, mut controls, mut name) = (Arc::new(Metrics::default()), context.controls.clone(), String::new());
-        let (counter, display) = (metrics.clone(), controls.observer.clone());
-        controls.observer = Arc::new(move |event| {
-            counter.record(event);
-            display(event);
-        });
-        let on_file = |action: &dyn Fn(&std::path::Path) -> std::io::Result<()>| {
-            let Some(path) = &self.metrics_output else { return Ok(()) };
-            action(path)
-                .map_err(|error| Failure::new(format!("cannot write the metrics to {}: {error}", path.display())))
-        };
-        let (start, writable) = (std::time::Instant::now(), on_file(&Metrics::check_path));
-        let result = async {
-            writable.clone()?;
-            work(&controls, &mut name).await
-        };
-        let mut report = result.await.unwrap_or_else(|failure| {
-            let (manifest, chart, activity) = (name.as_str(), "", Activity::Apply);
-            metrics.record(&Event::Started { manifest, chart, activity });
-            metrics.record(&Event::Ended { manifest, chart, activity, took: start.elapsed(), failed: true });
-            let mut report = Report::default();
-            (report.manifest, report.error) = (name.clone(), Some(failure));
-            report
-        });
-        match (writable.and_then(|()| on_file(&|path| metrics.write(path))), &report.error) {
-            (Err(failure), None) => report.error = Some(failure),
-            (Err(failure), Some(first)) if first.message != failure.message => {
-                context.progress.warn("", &failure.message)
-            }
-            _ => {}
-        }
-        context.finish(&report, || summary(&report), report.error.as_ref())
     }
 }
 

@@ -1,16 +1,39 @@
 //! Reads `armada.conf`.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use windlass::apply::TillerOptions;
-use windlass::source::FetchOptions;
+use windlass::apply::{Failure, TillerOptions};
+use windlass::server::{Keystone, KeystoneOptions, SetupError};
+use windlass::source::{FetchOptions, TokenSource};
 
 /// The file's settings laid over the defaults. Flags are laid over these.
 #[derive(Default)]
 pub struct Config {
     pub tiller: TillerOptions,
     pub fetch: FetchOptions,
+    pub keystone: KeystoneOptions,
+    /// Where the file is, or would be.
+    folder: PathBuf,
+    policy_file: Option<PathBuf>,
+    policy_folders: Vec<PathBuf>,
+}
+
+/// Set up at the first `deckhand+http` reference, so that a fault in its section stops no other command.
+struct Login(KeystoneOptions, OnceLock<Result<Keystone, SetupError>>);
+
+impl std::fmt::Debug for Login {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Login")
+    }
+}
+
+#[async_trait::async_trait]
+impl TokenSource for Login {
+    async fn token(&self) -> Result<String, String> {
+        self.1.get_or_init(|| Keystone::new(&self.0)).as_ref().map_err(ToString::to_string)?.token().await
+    }
 }
 
 impl Config {
@@ -18,11 +41,33 @@ impl Config {
     pub fn read(named: Option<&Path>) -> Result<Self, String> {
         let folder = std::env::var_os("OS_ARMADA_CONFIG_DIR").map_or_else(|| "/etc/armada".into(), PathBuf::from);
         let path = named.map_or_else(|| folder.join("armada.conf"), Path::to_owned);
-        match std::fs::read(&path) {
+        let config = match std::fs::read(&path) {
             Ok(bytes) => Self::parse(&windlass::decode_text(&bytes, &path.display().to_string())?, &path),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
             Err(error) => Err(format!("{}: cannot read: {error}", path.display())),
+        };
+        let mut config = Self { folder: path.parent().map_or(folder, Path::to_owned), ..config? };
+        if config.keystone.contains_key("auth_url") {
+            config.fetch.login = Some(Arc::new(Login(config.keystone.clone(), OnceLock::new())));
         }
+        Ok(config)
+    }
+
+    /// The files that oslo.policy would read, in its order. One that was named has to exist.
+    pub fn policy_files(&self) -> Result<Vec<PathBuf>, Failure> {
+        let usual = ["policy.yaml", "policy.json"].map(|name| self.folder.join(name));
+        let main = self.policy_file.as_ref().map(|file| self.folder.join(file));
+        let mut files = Vec::from_iter(main.or_else(|| usual.into_iter().find(|file| file.exists())));
+        let folders = if self.policy_folders.is_empty() { &vec!["policy.d".into()] } else { &self.policy_folders };
+        for folder in folders.iter().map(|folder| self.folder.join(folder)).filter(|folder| folder.exists()) {
+            let entries = std::fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            let mut entries =
+                entries.map_err(|error| Failure::new(format!("{}: cannot read: {error}", folder.display())))?;
+            entries.retain(|entry| entry.path().is_file() && !entry.file_name().as_encoded_bytes().starts_with(b"."));
+            entries.sort_by_key(std::fs::DirEntry::file_name);
+            files.extend(entries.iter().map(std::fs::DirEntry::path));
+        }
+        Ok(files)
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self, String> {
@@ -30,13 +75,24 @@ impl Config {
         for entry in entries(text) {
             let result =
                 entry.map_err(|line| (line, "expected `[section]` or `name = value`".to_owned())).and_then(|entry| {
-                    let applies = entry.section.eq_ignore_ascii_case("DEFAULT") && !entry.value.is_empty();
-                    if applies { config.set(entry.name, entry.value) } else { Ok(()) }
-                        .map_err(|problem| (entry.line, format!("`{}` {problem}", entry.name)))
+                    config.take(&entry).map_err(|problem| (entry.line, format!("`{}` {problem}", entry.name)))
                 });
             errors.extend(result.err().map(|(line, problem)| format!("{}:{line}: {problem}", path.display())));
         }
         if errors.is_empty() { Ok(config) } else { Err(errors.join("\n")) }
+    }
+
+    fn take(&mut self, &Entry { section, name, value, .. }: &Entry<'_>) -> Result<(), &'static str> {
+        match (section.to_ascii_lowercase().as_str(), name) {
+            _ if value.is_empty() => {}
+            ("default", _) => self.set(name, value)?,
+            // oslo.config spells a dollar sign twice.
+            ("keystone_authtoken", _) => _ = self.keystone.insert(name.into(), value.replace("$$", "$")),
+            ("oslo_policy", "policy_file") => self.policy_file = Some(value.into()),
+            ("oslo_policy", "policy_dirs") => self.policy_folders.push(value.into()),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Unknown names are passed over, since the file also configures Armada's libraries.

@@ -10,7 +10,7 @@ use windlass::tiller::TlsOptions;
 use super::config::Config;
 use super::context::Context;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
 pub struct Connect {
     /// Use the embedded Tiller, with its releases in DIR, or in a temporary folder. Touches no cluster
@@ -45,7 +45,7 @@ pub struct Connect {
     tls: Tls,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Tls {
     /// Use TLS to Tiller, without verifying it
     #[arg(long, env = "HELM_TLS_ENABLE", value_parser = clap::builder::FalseyValueParser::new())]
@@ -90,7 +90,15 @@ impl Connect {
         Ok(connected)
     }
 
-    async fn connect(&self, config: &Config) -> Result<Connected, Failure> {
+    /// Fails if the options cannot work, without needing Tiller to be up. Opens the sandbox if they ask for it.
+    pub async fn check(&self, config: &Config) -> Result<Option<Connected>, Failure> {
+        match (&self.sandbox, self.tiller(config)?.host, self.cluster().await?) {
+            (Some(_), ..) | (_, None, None) => self.connect(config).await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    pub async fn connect(&self, config: &Config) -> Result<Connected, Failure> {
         match &self.sandbox {
             Some(Some(folder)) => Ok(Connected { connection: Connection::sandbox(folder).await?, _folder: None }),
             Some(None) => {

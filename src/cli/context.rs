@@ -9,14 +9,17 @@ use super::Global;
 use super::config::Config;
 use super::output::{self, Format};
 use super::progress::Progress;
+use super::remote::Remote;
 use super::signals::Signals;
 
 pub struct Context {
     pub format: Format,
     pub controls: Controls,
     pub progress: Arc<Progress>,
+    /// Set under `--api`.
+    pub remote: Option<Remote>,
     config_file: Option<std::path::PathBuf>,
-    signals: Signals,
+    pub signals: Signals,
 }
 
 impl Context {
@@ -30,6 +33,7 @@ impl Context {
             signals: Signals::listen(&controls),
             controls,
             progress,
+            remote: None,
             config_file: global.config_file,
         }
     }

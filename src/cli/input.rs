@@ -4,18 +4,20 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgMatches, Args, FromArgMatches};
-use windlass::apply::{Cause, Failure, Selection};
+use windlass::apply::{Controls, Failure, Selection};
 use windlass::manifest::{Assignment, Checked, Documents, Manifest, Target};
+use windlass::server::{Override, Posted, Route, Text};
 use windlass::source::FetchOptions;
 
 use super::config::Config;
 use super::context::Context;
 use super::output;
+use super::remote::Remote;
 
 /// Documents with their overrides.
 #[derive(Args)]
 pub struct Input {
-    /// Files, folders, http(s) URLs, or - for standard input
+    /// Files, folders, http(s) or deckhand+http URLs, or - for standard input
     #[arg(required = true, value_name = "LOCATION")]
     locations: Vec<String>,
     #[command(flatten)]
@@ -31,6 +33,9 @@ pub struct Reading {
     /// Partial Armada documents to lay over the others
     #[arg(short = 'f', long, value_name = "FILE", help_heading = "Documents")]
     values: Vec<String>,
+    /// With --api, have the server read the locations
+    #[arg(long, help_heading = "Documents")]
+    use_doc_ref: bool,
     #[command(flatten)]
     assignments: Assignments,
     #[command(flatten)]
@@ -48,17 +53,16 @@ struct AssignmentFlags {
     set_json: Vec<String>,
 }
 
-/// `--set` and `--set-json` in the order given, each with its flag. clap would quote a bad value, so it parses none.
-struct Assignments(Vec<(&'static str, String)>);
+/// `--set` and `--set-json` in the order given. clap would quote a bad value, so it parses none.
+struct Assignments(Vec<Override>);
 
 impl FromArgMatches for Assignments {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let AssignmentFlags { set, set_json } = AssignmentFlags::from_arg_matches(matches)?;
-        let placed = |id, flag, texts: Vec<String>| {
-            matches.indices_of(id).into_iter().flatten().zip(texts.into_iter().map(move |text| (flag, text)))
-        };
+        let places = |id| matches.indices_of(id).into_iter().flatten();
+        let typed = places("set_json").zip(set_json.into_iter().map(|json| Override::Json { json }));
         let in_order: std::collections::BTreeMap<_, _> =
-            placed("set", "--set", set).chain(placed("set_json", "--set-json", set_json)).collect();
+            places("set").zip(set.into_iter().map(Override::Set)).chain(typed).collect();
         Ok(Self(in_order.into_values().collect()))
     }
 
@@ -79,12 +83,7 @@ impl Args for Assignments {
 
 impl Assignments {
     fn parse(&self) -> Result<Vec<Assignment>, Failure> {
-        let parse = |(flag, text): &(&str, String)| {
-            let parsed = if *flag == "--set" { Assignment::string(text) } else { Assignment::json(text) };
-            let target = text.split_once('=').map_or(String::new(), |(target, _)| format!(" {target}"));
-            parsed.map_err(|error| Failure::of(Cause::Usage, format!("{flag}{target}: {error}")))
-        };
-        self.0.iter().map(parse).collect()
+        self.0.iter().map(Override::parse).collect()
     }
 }
 
@@ -146,6 +145,28 @@ impl Select {
 }
 
 impl Reading {
+    /// The same documents as a request body. Nothing is parsed here, so the server's messages have the same lines.
+    pub async fn posted(&self, context: &Context, locations: &[String]) -> Result<Posted, Failure> {
+        self.assignments.parse()?;
+        let (options, mut posted) = (self.fetch.options(&context.config()?), Posted::default());
+        let read = async |locations: &[String]| {
+            let mut texts = Vec::new();
+            for location in locations {
+                let streams = Documents::texts(location, &options).await.map_err(Failure::new)?;
+                texts.extend(streams.into_iter().map(|(name, text)| Text { name, text }));
+            }
+            Ok(texts)
+        };
+        if self.use_doc_ref {
+            posted.hrefs = locations.to_vec();
+        } else {
+            posted.documents = context.unless_stopped(read(locations)).await?;
+        }
+        posted.values = context.unless_stopped(read(&self.values)).await?;
+        posted.overrides.clone_from(&self.assignments.0);
+        Ok(posted)
+    }
+
     pub async fn documents(
         &self,
         context: &Context,
@@ -181,6 +202,17 @@ impl Reading {
 }
 
 impl Input {
+    /// Sends the documents to a route, and returns its result.
+    pub async fn post(
+        &self,
+        context: &Context,
+        remote: &Remote,
+        route: Route,
+        controls: &Controls,
+    ) -> Result<serde_json::Value, Failure> {
+        remote.call(route, "", Some(&self.reading.posted(context, &self.locations).await?), controls).await
+    }
+
     pub async fn documents(&self, context: &Context, config: &Config) -> Result<Documents, Failure> {
         self.reading.documents(context, config, &self.locations).await
     }
@@ -191,12 +223,8 @@ impl Input {
 }
 
 /// Prints the warnings, and makes the errors a failure.
-pub fn the_manifest(mut checked: Checked) -> Result<Manifest, Failure> {
-    let (errors, warnings): (Vec<_>, Vec<_>) = checked.findings.iter().partition(|finding| finding.is_error());
-    warnings.iter().for_each(|warning| output::log(&warning.to_string()));
-    let lines: String = errors.iter().map(|error| format!("\n{error}")).collect();
-    checked
-        .manifests
-        .pop()
-        .ok_or_else(|| Failure::new(format!("the documents are not valid, so nothing was changed:{lines}")))
+pub fn the_manifest(checked: Checked) -> Result<Manifest, Failure> {
+    let warnings = checked.findings.iter().filter(|finding| !finding.is_error());
+    warnings.for_each(|warning| output::log(&warning.to_string()));
+    checked.into_manifest().map_err(Failure::new)
 }

@@ -5,11 +5,14 @@ mod config;
 mod connect;
 mod context;
 mod input;
+mod observe;
 mod output;
 mod plan;
 mod progress;
 mod releases;
+mod remote;
 mod sandbox;
+mod serve;
 mod signals;
 mod status;
 mod unlock;
@@ -19,7 +22,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_subscriber::prelude::*;
 
 use context::Context;
@@ -32,6 +35,8 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     global: Global,
+    #[command(flatten)]
+    api: remote::Api,
 }
 
 const EXIT_STATUS: &str =
@@ -90,6 +95,9 @@ enum Command {
     /// Show the cluster's lock, and break it
     #[command(after_help = "Example: windlass unlock --force")]
     Unlock(unlock::Unlock),
+    /// Serve Armada's REST API
+    #[command(after_help = "Example: windlass serve --listen :8000 --auth token --token-file tokens")]
+    Serve(serve::Serve),
     /// Work with the embedded Tiller, which renders no template and creates no object
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -108,6 +116,7 @@ impl Command {
             Self::Rollback(command) => command.run(context).await,
             Self::Tiller(command) => command.run(context).await,
             Self::Unlock(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
         }
     }
@@ -122,23 +131,33 @@ fn respell(argument: OsString) -> OsString {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse_from(std::env::args_os().map(respell));
+    let matches = Cli::command().get_matches_from(std::env::args_os().map(respell));
+    let Cli { command, global, api } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // Only our own lines: other crates log requests whole, secrets included.
-    let level = if global.debug { tracing::Level::DEBUG } else { tracing::Level::WARN };
+    let usual = if matches!(command, Command::Serve(_)) { tracing::Level::INFO } else { tracing::Level::WARN };
+    let level = if global.debug { tracing::Level::DEBUG } else { usual };
     let filter = tracing_subscriber::filter::Targets::new().with_target("windlass", level);
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
         .with(filter)
         .init();
 
-    let runtime = match tokio::runtime::Runtime::new() {
+    // The server runs on other threads what a command runs on this one, so they get as much stack.
+    let runtime = match tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build() {
         Ok(runtime) => runtime,
         Err(error) => {
             output::log(&format!("error: cannot start: {error}"));
             return ExitCode::FAILURE;
         }
     };
-    let status = runtime.block_on(async { Box::pin(command.run(&Context::new(global))).await });
+    let status = runtime.block_on(async {
+        let mut context = Context::new(global);
+        context.remote = match api.remote(&Cli::command(), &matches) {
+            Ok(remote) => remote,
+            Err(failure) => return context.fail(&failure),
+        };
+        Box::pin(command.run(&context)).await
+    });
     // A read of standard input, or a stalled fetch, must not hold up the exit.
     runtime.shutdown_background();
     status.into()

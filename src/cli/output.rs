@@ -45,6 +45,16 @@ pub fn table(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
+/// A string or number of a JSON result, which may have come from a server, as text.
+pub fn word(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// The items of a list in a JSON result.
+pub fn items(value: &serde_json::Value) -> impl Iterator<Item = &serde_json::Value> {
+    value.as_array().into_iter().flatten()
+}
+
 /// "2 installed, 1 failed", for the values that occur.
 pub fn tally<T: Ord + std::fmt::Display>(values: impl IntoIterator<Item = T>) -> String {
     let mut counts = std::collections::BTreeMap::new();

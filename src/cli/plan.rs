@@ -3,10 +3,11 @@
 use clap::Args;
 use console::style;
 use windlass::apply::{DiffLine, Preview, Step, StepAction};
+use windlass::server::Route;
 
 use super::apply::Rollout;
 use super::context::Context;
-use super::output;
+use super::{output, remote};
 
 #[derive(Args)]
 pub struct Plan {
@@ -20,6 +21,9 @@ pub struct Plan {
 impl Plan {
     pub async fn run(self, context: &Context) -> u8 {
         let work = async {
+            if let Some(remote) = &context.remote {
+                return remote::report(self.rollout.input.post(context, remote, Route::Plan, &context.controls).await?);
+            }
             let config = context.config()?;
             let manifest = self.rollout.input.manifest(context, &config).await?;
             let connected = self.rollout.connect.open(context, &config).await?;

@@ -5,11 +5,13 @@ use std::time::Duration;
 use clap::{ArgGroup, Args};
 use serde_json::json;
 use windlass::apply::{DeleteOptions, Deletion, Failure, Permits, Results, RollbackOptions, TestTarget};
+use windlass::server::Route;
 
 use super::connect::Connect;
 use super::context::Context;
 use super::input::Reading;
 use super::output;
+use super::remote::{self, Remote};
 
 fn finish(context: &Context, results: Result<Results, Failure>) -> u8 {
     let results = results.unwrap_or_else(|failure| {
@@ -56,8 +58,30 @@ pub struct Test {
 }
 
 impl Test {
+    /// The release and the documents have a route each.
+    async fn through(&self, remote: &Remote, context: &Context) -> Result<Results, Failure> {
+        let mut calls = Vec::from_iter(self.release.as_deref().map(|release| (Route::Test, release, None)));
+        if !self.file.is_empty() {
+            calls.push((Route::Tests, "", Some(self.reading.posted(context, &self.file).await?)));
+        }
+        let mut all = Results::default();
+        for (route, release, documents) in calls {
+            let results: Results =
+                remote::report(remote.call(route, release, documents.as_ref(), &context.controls).await?)?;
+            all.releases.extend(results.releases);
+            match (&mut all.error, results.error) {
+                (Some(first), Some(second)) => first.message += &format!("\n{second}"),
+                (first, second) => *first = first.take().or(second),
+            }
+        }
+        Ok(all)
+    }
+
     pub async fn run(self, context: &Context) -> u8 {
         let work = async {
+            if let Some(remote) = &context.remote {
+                return self.through(remote, context).await;
+            }
             let config = context.config()?;
             let mut targets: Vec<_> = self.release.iter().map(|name| TestTarget::named(name)).collect();
             if !self.file.is_empty() {
@@ -154,6 +178,9 @@ impl Rollback {
         (options.wait, options.force, options.recreate_pods, options.hooks) =
             (self.wait, self.force, self.recreate_pods, !self.no_hooks);
         let work = async {
+            if let Some(remote) = &context.remote {
+                return remote::report(remote.call(Route::Rollback, &self.release, None, &context.controls).await?);
+            }
             let connected = self.connect.open(context, &context.config()?).await?;
             Ok(connected
                 .deployer(&context.controls)
@@ -181,22 +208,28 @@ impl Tiller {
         self.show(context).await.unwrap_or_else(|failure| context.fail(&failure))
     }
 
+    async fn ask(&self, context: &Context) -> Result<serde_json::Value, Failure> {
+        if let Some(remote) = &context.remote {
+            let route = if self.releases { Route::Releases } else { Route::Status };
+            return remote::success(remote.call(route, "", None, &context.controls).await?);
+        }
+        let connected = self.connect.open(context, &context.config()?).await?;
+        let mut result = json!({"tiller": {"state": true, "version": connected.connection.version()}});
+        if self.releases {
+            result["releases"] = json!(connected.deployer(&context.controls).releases().await?);
+        }
+        Ok(result)
+    }
+
     /// The lines start as Armada's do, since scripts search them.
     async fn show(&self, context: &Context) -> Result<u8, Failure> {
-        let connected = self.connect.open(context, &context.config()?).await?;
-        let version = connected.connection.version();
-        let (mut result, mut text) = (json!({"tiller": {"state": true, "version": version}}), String::new());
+        let (result, mut text) = (self.ask(context).await?, String::new());
         if self.status || !self.releases {
-            text += &format!("Tiller Service: True\nTiller Version: {version}\n");
+            text += &format!("Tiller Service: True\nTiller Version: {}\n", output::word(&result["tiller"]["version"]));
         }
-        if self.releases {
-            let releases = connected.deployer(&context.controls).releases().await?;
-            text.extend(
-                releases
-                    .iter()
-                    .map(|release| format!("Release {} in namespace: {}\n", release.name, release.namespace)),
-            );
-            result["releases"] = json!(releases);
+        for release in output::items(&result["releases"]) {
+            let [name, namespace] = ["name", "namespace"].map(|key| output::word(&release[key]));
+            text += &format!("Release {name} in namespace: {namespace}\n");
         }
         Ok(context.finish(&result, || text, None))
     }

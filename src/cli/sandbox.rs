@@ -47,9 +47,7 @@ impl Sandbox {
 async fn serve(context: &Context, listen: &str, dir: Option<PathBuf>) -> Result<u8, Failure> {
     let temporary = tempfile::tempdir().map_err(Failure::new)?;
     let sandbox = sandbox::Sandbox::open(dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::new)?;
-    let unbound = |error| Failure::new(format!("cannot listen on {listen}: {error}"));
-    let listener = tokio::net::TcpListener::bind(listen).await.map_err(unbound)?;
-    let address = listener.local_addr().map_err(unbound)?;
+    let (listener, address) = super::serve::listen(listen).await?;
     let text = || {
         format!(
             "The sandbox listens on {address}. It records releases, but renders no template and creates no object.\n"

@@ -5,12 +5,17 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use windlass::apply::Controls;
 
 /// Nobody sends a second SIGTERM, and a SIGKILL usually follows. Writes in flight get this long.
-const TERMINATION_GRACE: Duration = Duration::from_secs(5);
+pub const TERMINATION_GRACE: Duration = Duration::from_secs(5);
 
-pub struct Signals(Arc<OnceLock<u8>>);
+pub struct Signals {
+    first: Arc<OnceLock<u8>>,
+    /// Cancelled by a second signal.
+    pub again: CancellationToken,
+}
 
 impl Signals {
     /// The first signal stops the run; a second one aborts it.
@@ -24,21 +29,25 @@ impl Signals {
         let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()].into_iter().chain(hangup);
         let mut signals = futures::stream::select_all(kinds.filter_map(stream));
         let (received, controls) = (Arc::new(OnceLock::new()), controls.clone());
-        let first = received.clone();
+        let (first, again) = (received.clone(), CancellationToken::new());
+        let second = again.clone();
         tokio::spawn(async move {
             let Some(kind) = signals.next().await else { return };
             first.get_or_init(|| u8::try_from(kind.as_raw_value()).unwrap_or_default());
             controls.stop.cancel();
             let grace = if kind == SignalKind::interrupt() { Duration::MAX } else { TERMINATION_GRACE };
-            _ = tokio::time::timeout(grace, signals.next()).await;
+            let in_time = tokio::time::timeout(grace, signals.next()).await;
             controls.abort.cancel();
+            if in_time.is_ok() || signals.next().await.is_some() {
+                second.cancel();
+            }
         });
-        Self(received)
+        Self { first: received, again }
     }
 
     /// The number of the first signal, if one came.
     pub fn received(&self) -> Option<u8> {
-        self.0.get().copied()
+        self.first.get().copied()
     }
 }
 

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use clap::Args;
 use console::style;
-use serde_json::json;
+use serde_json::{Value, json};
 use windlass::apply::{ApplyOptions, Cause, ChartStatus, Failure};
-use windlass::health::State;
+use windlass::server::Route;
 
 use super::connect::Connect;
 use super::context::Context;
 use super::input::{Input, Select};
-use super::output::{self, Format};
+use super::output::{self, Format, items, word};
+use super::remote;
 
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
 
@@ -35,6 +36,11 @@ impl Status {
     }
 
     async fn show(&self, context: &Context) -> Result<u8, Failure> {
+        if let Some(remote) = &context.remote {
+            let result =
+                remote::success(self.input.post(context, remote, Route::ChartStatus, &context.controls).await?)?;
+            return Ok(context.finish(&result, || text(&result), None));
+        }
         let config = context.config()?;
         let manifest = self.input.manifest(context, &config).await?;
         let connected = self.connect.open(context, &config).await?;
@@ -44,14 +50,14 @@ impl Status {
         let result = |charts: &[ChartStatus]| json!({"manifest": manifest.name, "charts": charts});
         let mut charts = watch.read().await?;
         if !self.watch {
-            return Ok(context.finish(&result(&charts), || text(&charts), None));
+            return Ok(context.finish(&result(&charts), || text(&result(&charts)), None));
         }
         loop {
             let clear = if std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
             let frame = if context.format == Format::Json {
                 format!("{}\n", result(&charts))
             } else {
-                format!("{clear}{}\n", text(&charts))
+                format!("{clear}{}\n", text(&result(&charts)))
             };
             if std::io::Write::write_all(&mut std::io::stdout(), frame.as_bytes()).is_err() {
                 return Ok(0);
@@ -69,40 +75,41 @@ impl Status {
     }
 }
 
-fn coloured(state: State) -> String {
-    let word = style(state);
-    match state {
-        State::Running | State::Completed => word.green(),
-        State::Failing | State::Error => word.red(),
-        _ => word.yellow(),
+fn coloured(state: &Value) -> String {
+    let styled = style(word(state));
+    match state.as_str() {
+        Some("running" | "completed") => styled.green(),
+        Some("failing" | "error") => styled.red(),
+        _ => styled.yellow(),
     }
     .to_string()
 }
 
-fn text(charts: &[ChartStatus]) -> String {
+fn text(result: &Value) -> String {
     let mut rows =
         vec![["NAME", "STATE", "READY", "UP-TO-DATE", "RESTARTS", "IN SYNC", "MESSAGE"].map(String::from).to_vec()];
-    for chart in charts {
-        let in_sync = if chart.matches_documents { "yes" } else { "no" };
+    let messages = |owner: &Value| items(&owner["messages"]).map(word).collect::<Vec<_>>().join("\n");
+    for chart in items(&result["charts"]) {
+        let in_sync = if chart["matches_documents"] == true { "yes" } else { "no" };
         let blank = String::new;
         rows.push(vec![
-            chart.chart.clone(),
-            coloured(chart.state),
+            word(&chart["chart"]),
+            coloured(&chart["state"]),
             blank(),
             blank(),
             blank(),
             in_sync.into(),
-            chart.messages.join("\n"),
+            messages(chart),
         ]);
-        rows.extend(chart.workloads.iter().map(|workload| {
+        rows.extend(items(&chart["workloads"]).map(|workload| {
             vec![
-                format!("  {}/{}", workload.kind.to_lowercase(), workload.name),
-                coloured(workload.state),
-                format!("{}/{}", workload.ready, workload.desired),
-                workload.up_to_date.to_string(),
-                workload.restarts.to_string(),
+                format!("  {}/{}", word(&workload["kind"]).to_lowercase(), word(&workload["name"])),
+                coloured(&workload["state"]),
+                format!("{}/{}", workload["ready"], workload["desired"]),
+                word(&workload["up_to_date"]),
+                word(&workload["restarts"]),
                 blank(),
-                workload.messages.join("\n"),
+                messages(workload),
             ]
         }));
     }

@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Documents, Finding, Position};
-use crate::source::{self, FetchOptions, Location};
+use super::{Checked, Documents, Finding, Manifest, Position};
+use crate::source::{self, FetchOptions, Location, Reach};
+use crate::yaml;
 
 /// The largest stream of documents.
 const MAX_BYTES: u64 = 64 << 20;
@@ -13,7 +14,8 @@ const MAX_BYTES: u64 = 64 << 20;
 type Stream = (String, Result<Vec<u8>, String>);
 
 impl Documents {
-    /// Adds what `reference` names: a file, a folder, `-` for standard input, or a `file://` or http(s) URL.
+    /// Adds what `reference` names: a file, a folder, `-` for standard input, or a `file://`, http(s) or
+    /// `deckhand+http(s)` URL.
     ///
     /// A folder is searched for `.yaml` and `.yml` files, in name order, passing over hidden entries and Helm charts.
     /// A failure becomes a finding of [`Documents::check`].
@@ -35,6 +37,45 @@ impl Documents {
             }
         }
     }
+
+    /// Adds a stream whose first document may be a list of documents, which is what Armada's client sends.
+    pub(crate) fn add_posted(&mut self, name: &str, bytes: &[u8]) {
+        let parsed = yaml::decode(bytes, name).and_then(|text| yaml::parse(&text, name)).unwrap_or_default();
+        let Some(items) = parsed.first().and_then(|first| first.root.as_list()) else { return self.add(name, bytes) };
+        self.first_stream.get_or_insert_with(|| Position::whole(name));
+        for item in items {
+            let document = self.recognise(item.clone());
+            self.list.extend(document);
+        }
+        if let Some(next) = parsed.iter().skip(1).find(|document| !document.root.is_null()) {
+            let message = "as in Armada, what follows a list of documents is passed over";
+            self.findings.push(Finding::warning(&next.root.position, message));
+        }
+    }
+
+    /// Whether every stream could be read and parsed.
+    pub(crate) fn is_complete(&self) -> bool {
+        !self.incomplete
+    }
+
+    /// The name and text of each stream that [`Documents::read`] would add, or the first failure.
+    pub async fn texts(reference: &str, options: &FetchOptions) -> Result<Vec<(String, String)>, Finding> {
+        let text = |(name, bytes): Stream| {
+            let bytes = bytes.map_err(|cause| Finding::error(&Position::whole(&name), cause))?;
+            let text = yaml::decode(&bytes, &name)?;
+            Ok((name, text))
+        };
+        streams(reference, options).await.into_iter().map(text).collect()
+    }
+}
+
+impl Checked {
+    /// The one Manifest that was asked for, or a message with every error.
+    pub fn into_manifest(mut self) -> Result<Manifest, String> {
+        let errors = self.findings.iter().filter(|finding| finding.is_error());
+        let lines: String = errors.map(|error| format!("\n{error}")).collect();
+        self.manifests.pop().ok_or_else(|| format!("the documents are not valid, so nothing was changed:{lines}"))
+    }
 }
 
 async fn streams(reference: &str, options: &FetchOptions) -> Vec<Stream> {
@@ -46,21 +87,36 @@ async fn streams(reference: &str, options: &FetchOptions) -> Vec<Stream> {
             let bytes = source::download(&location, options, MAX_BYTES).await;
             return vec![(location.to_string(), bytes.map_err(|error| error.to_string()))];
         }
+        Some((scheme, rest)) if let Some(plain) = behind_keystone(&scheme) => {
+            let url = Location::new(format!("{plain}://{rest}"));
+            let bytes = source::download_with_token(&url, options, MAX_BYTES, true).await;
+            return vec![(location.to_string(), bytes.map_err(|error| error.to_string()))];
+        }
         Some((scheme, _)) => {
             let cause = format!("cannot read `{scheme}` references; give a file, a folder, `-` or an http(s) URL");
             return vec![(location.to_string(), Err(cause))];
         }
     };
-    let read = tokio::task::spawn_blocking(move || local_streams(&path)).await;
+    let reach = options.reach.clone();
+    let read = tokio::task::spawn_blocking(move || local_streams(&path, reach.as_deref())).await;
     read.unwrap_or_else(|error| vec![(location.to_string(), Err(error.to_string()))])
 }
 
-fn local_streams(path: &Path) -> Vec<Stream> {
-    if path == Path::new("-") {
+/// The transport of a scheme that names an Airship service.
+fn behind_keystone(scheme: &str) -> Option<&'static str> {
+    let transport = scheme.strip_prefix("deckhand+").or_else(|| scheme.strip_prefix("promenade+"))?;
+    ["http", "https"].into_iter().find(|known| *known == transport)
+}
+
+fn local_streams(path: &Path, reach: Option<&Reach>) -> Vec<Stream> {
+    if path == Path::new("-") && reach.is_none() {
         return vec![("<stdin>".into(), read_bounded(Ok(io::stdin().lock())))];
     }
-    let read = |file: &Path| (file.display().to_string(), read_bounded(std::fs::File::open(file)));
-    if !path.is_dir() {
+    let allowed = |path: &Path| reach.map_or(Ok(()), |reach| reach.check_path(path));
+    let read = |file: &Path| {
+        (file.display().to_string(), allowed(file).and_then(|()| read_bounded(std::fs::File::open(file))))
+    };
+    if allowed(path).is_err() || !path.is_dir() {
         return vec![read(path)];
     }
     let (name, mut files) = (path.display().to_string(), Vec::new());

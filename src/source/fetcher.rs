@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{OnceCell, Semaphore};
@@ -25,6 +26,8 @@ pub struct Fetcher {
     cache: Arc<Cache>,
     outcomes: Mutex<HashMap<Origin, Outcome>>,
     slots: Semaphore,
+    /// The calls for an archive or a repository.
+    uses: AtomicUsize,
 }
 
 impl Fetcher {
@@ -36,6 +39,7 @@ impl Fetcher {
             cache: Arc::default(),
             outcomes: Mutex::default(),
             slots: Semaphore::new(PARALLEL_FETCHES),
+            uses: AtomicUsize::new(0),
         })
     }
 
@@ -43,7 +47,10 @@ impl Fetcher {
     ///
     /// Dropping the future stops its work, and a call that was waiting for the same origin takes over.
     pub async fn fetch(&self, source: &Source) -> Result<ChartDir, SourceError> {
-        let name = describe(&source.origin);
+        let (name, reach) = (source.origin.describe(), self.options.reach.clone());
+        reach.iter().try_for_each(|reach| reach.check(source))?;
+        let local = matches!(source.origin, Origin::Local { .. });
+        self.uses.fetch_add(usize::from(!local), Ordering::Relaxed);
         let outcome = {
             let mut outcomes = self.outcomes.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(outcomes.entry(source.origin.clone()).or_default())
@@ -51,10 +58,18 @@ impl Fetcher {
         let root = outcome.get_or_init(|| self.fetch_root(&source.origin)).await.clone();
         let root = root.map_err(|problem| problem.about(format_args!("cannot fetch {name}")))?;
 
-        let find = if matches!(source.origin, Origin::Local { .. }) { locate::anywhere } else { locate::within };
         let subpath = source.subpath.clone();
-        let chart = blocking(move || find(&root, &subpath)).await;
-        chart.map_err(|problem| problem.about(format_args!("no chart in {name}")))
+        let chart = blocking(move || {
+            if local { locate::local(&root, &subpath, reach.as_deref()) } else { locate::within(&root, &subpath) }
+        });
+        chart.await.map_err(|problem| problem.about(format_args!("no chart in {name}")))
+    }
+
+    /// How often an archive or repository was used again, and how many were fetched.
+    pub fn hits_and_misses(&self) -> (usize, usize) {
+        let outcomes = self.outcomes.lock().unwrap_or_else(PoisonError::into_inner);
+        let misses = outcomes.keys().filter(|origin| !matches!(origin, Origin::Local { .. })).count();
+        (self.uses.load(Ordering::Relaxed).saturating_sub(misses), misses)
     }
 
     async fn fetch_root(&self, origin: &Origin) -> Result<PathBuf, Problem> {
@@ -83,14 +98,5 @@ impl Drop for Fetcher {
 impl std::fmt::Debug for Fetcher {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Fetcher").field("options", &self.options).field("cache", &self.cache).finish_non_exhaustive()
-    }
-}
-
-fn describe(origin: &Origin) -> String {
-    match origin {
-        // A URL under `type: local` is a mistake, but its password is still a password.
-        Origin::Local { path } => super::Location::new(path.to_string_lossy()).to_string(),
-        Origin::Tar { location, .. } => location.to_string(),
-        Origin::Git { location, reference, .. } => format!("{location} at {reference}"),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use url::Url;
 use super::cache::blocking;
 use super::error::{Problem, printable};
 use super::retry::retry;
-use super::{FetchOptions, Location, SourceError};
+use super::{FetchOptions, Location, Reach, SourceError};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -22,8 +23,25 @@ const MAX_REDIRECTS: usize = 10;
 ///
 /// Credentials in the URL are sent as basic authentication. Redirects are followed and proxy variables honoured.
 pub async fn download(location: &Location, options: &FetchOptions, max_bytes: u64) -> Result<Vec<u8>, SourceError> {
+    download_with_token(location, options, max_bytes, false).await
+}
+
+/// The same, with a token from the options' login if `wanted` and there is one.
+pub(crate) async fn download_with_token(
+    location: &Location,
+    options: &FetchOptions,
+    max_bytes: u64,
+    wanted: bool,
+) -> Result<Vec<u8>, SourceError> {
     let read = async {
-        let (http, url) = (Http::new(options)?, parse(location)?);
+        let (mut http, url) = (Http::new(options)?, parse(location)?);
+        options.reach.iter().try_for_each(|reach| reach.url(&url))?;
+        if let Some(login) = options.login.as_ref().filter(|_| wanted) {
+            if !http.trusts(&url) {
+                return Err(Problem::refused("the server sends its token only to a host named with --allow-host"));
+            }
+            http.token = Some(login.token().await.map_err(Problem::Refused)?);
+        }
         retry(location, http.retries, || async {
             let mut body = http.get(&url, None, max_bytes).await?;
             let mut bytes = Vec::new();
@@ -35,6 +53,32 @@ pub async fn download(location: &Location, options: &FetchOptions, max_bytes: u6
         .await
     };
     read.await.map_err(|problem| problem.about(format_args!("cannot fetch {location}")))
+}
+
+/// A client for one service that we hold credentials for. It follows no redirect, so that they go nowhere else.
+pub(crate) fn client_for(ca_file: Option<&Path>, silence: Duration) -> Result<Client, String> {
+    let roots = ca_file
+        .map(read_roots)
+        .transpose()
+        .map_err(|problem| problem.to_string().replace("--ca-file", "the CA file"))?;
+    let builder = builder(silence).redirect(redirect::Policy::none()).tls_certs_merge(roots.unwrap_or_default());
+    builder.build().map_err(why)
+}
+
+/// The cause of a failure of such a client, without its URL.
+pub(crate) fn why(error: reqwest::Error) -> String {
+    match explain(error, Duration::ZERO) {
+        Problem::Stalled(_) => "it did not answer in time".into(),
+        Problem::Certificate(verdict) => format!("its TLS certificate is not trusted ({verdict})"),
+        other => other.to_string(),
+    }
+}
+
+fn builder(silence: Duration) -> reqwest::ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(silence)
+        .read_timeout(silence)
 }
 
 pub(super) fn parse(location: &Location) -> Result<Url, Problem> {
@@ -54,6 +98,9 @@ pub(super) struct Http {
     pub timeout: Duration,
     roots: Vec<Certificate>,
     insecure: bool,
+    reach: Option<Arc<Reach>>,
+    /// Sent as `X-Auth-Token`.
+    token: Option<String>,
     clients: Mutex<HashMap<Option<Location>, Client>>,
 }
 
@@ -67,8 +114,15 @@ impl Http {
             timeout: options.timeout,
             roots: options.ca_file.as_deref().map(read_roots).transpose()?.unwrap_or_default(),
             insecure: options.insecure_skip_tls_verify,
+            reach: options.reach.clone(),
+            token: None,
             clients: Mutex::default(),
         })
+    }
+
+    /// Whether credentials that the document did not supply may go to this host.
+    pub fn trusts(&self, url: &Url) -> bool {
+        self.reach.as_ref().is_none_or(|reach| reach.trusts(url))
     }
 
     /// The client that goes through `proxy`, or else by the proxy variables.
@@ -78,11 +132,9 @@ impl Http {
         if let Some(client) = clients.get(&proxy.cloned()) {
             return Ok(client.clone());
         }
-        let mut builder = Client::builder()
-            .user_agent(concat!("windlass/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(self.timeout)
-            .read_timeout(self.timeout)
-            .redirect(redirect::Policy::custom(follow))
+        let (reach, has_token) = (self.reach.clone(), self.token.is_some());
+        let mut builder = builder(self.timeout)
+            .redirect(redirect::Policy::custom(move |attempt| follow(attempt, reach.as_deref(), has_token)))
             // It would pass a signed query on to the next host.
             .referer(false)
             .tls_certs_merge(self.roots.clone())
@@ -98,7 +150,9 @@ impl Http {
 
     /// One attempt at a GET that must answer 200 with at most `limit` bytes.
     pub async fn get(&self, url: &Url, proxy: Option<&Location>, limit: u64) -> Result<Body, Problem> {
-        let response = send(self.client(proxy).await?.get(url.clone()), self.timeout).await?;
+        let request = self.client(proxy).await?.get(url.clone());
+        let request = self.token.iter().fold(request, |request, token| request.header("x-auth-token", token));
+        let response = send(request, self.timeout).await?;
         Body::of(response, self.timeout, limit)
     }
 }
@@ -150,18 +204,25 @@ fn read_roots(path: &Path) -> Result<Vec<Certificate>, Problem> {
     roots.ok_or_else(|| Problem::Refused(format!("--ca-file {path:?} is not a file of PEM certificates")))
 }
 
-fn parse_proxy(proxy: &Location) -> Result<Proxy, Problem> {
+pub(super) fn proxy_url(proxy: &Location) -> Result<Url, Problem> {
     let prefix = if proxy.scheme().is_some() { "" } else { "http://" };
     let url = parse(&Location::new(format!("{prefix}{}", proxy.expose())));
-    let url = url.map_err(|problem| Problem::Refused(format!("the proxy cannot be used: {problem}")))?;
-    Proxy::all(url).map_err(|_| Problem::refused("the proxy cannot be used: it is not a valid URL"))
+    url.map_err(|problem| Problem::Refused(format!("the proxy cannot be used: {problem}")))
 }
 
-fn follow(attempt: redirect::Attempt<'_>) -> redirect::Action {
+fn parse_proxy(proxy: &Location) -> Result<Proxy, Problem> {
+    Proxy::all(proxy_url(proxy)?).map_err(|_| Problem::refused("the proxy cannot be used: it is not a valid URL"))
+}
+
+fn follow(attempt: redirect::Attempt<'_>, reach: Option<&Reach>, has_token: bool) -> redirect::Action {
     if attempt.previous().len() > MAX_REDIRECTS {
         attempt.error("too many redirects")
     } else if attempt.url().scheme() != "https" && attempt.previous().iter().any(|url| url.scheme() == "https") {
         attempt.error("refusing a redirect from https to plain http")
+    } else if let Some(Err(problem)) = reach.map(|reach| reach.url(attempt.url())) {
+        attempt.error(format!("refusing a redirect: {problem}"))
+    } else if has_token && attempt.previous().iter().any(|url| url.origin() != attempt.url().origin()) {
+        attempt.error("refusing a redirect that would take the token to another server")
     } else {
         attempt.follow()
     }

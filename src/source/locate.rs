@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::error::{Problem, printable, some_of};
-use super::links;
+use super::{Reach, links};
 
 /// A chart on disk. Unless it is local, it lasts as long as the [`Fetcher`](super::Fetcher) that returned it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,13 +13,14 @@ pub struct ChartDir {
     /// The folder that holds `Chart.yaml`.
     pub path: PathBuf,
     /// The canonical root of an archive or checkout. Whoever reads the chart must refuse links that leave it.
-    /// `None` for local sources, which are not confined.
+    /// For a local source it is the allowed folder that holds it, or `None` if there is no [`Reach`].
     pub root: Option<PathBuf>,
 }
 
 /// The chart at `subpath` of a local folder. As in Armada, an absolute `subpath` replaces the folder.
-pub(super) fn anywhere(root: &Path, subpath: &str) -> Result<ChartDir, Problem> {
-    Ok(ChartDir { path: chart(root, subpath)?, root: None })
+pub(super) fn local(folder: &Path, subpath: &str, reach: Option<&Reach>) -> Result<ChartDir, Problem> {
+    let root = reach.map(|reach| reach.root_of(&folder.join(subpath))).transpose()?.map(Path::to_owned);
+    Ok(ChartDir { path: chart(folder, subpath)?, root })
 }
 
 /// The chart at `subpath` of an archive or checkout.

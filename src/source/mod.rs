@@ -11,6 +11,7 @@ mod http;
 mod links;
 mod locate;
 mod options;
+mod reach;
 mod retry;
 mod spec;
 mod tree;
@@ -18,8 +19,10 @@ mod tree;
 pub use error::SourceError;
 pub use fetcher::Fetcher;
 pub use http::download;
+pub(crate) use http::{client_for, download_with_token, why};
 pub use locate::ChartDir;
-pub use options::FetchOptions;
+pub use options::{FetchOptions, TokenSource};
+pub use reach::Reach;
 pub use spec::{Location, Origin, Source};
 
 /// Starts libgit2. Call it at the top of `main`, before any thread starts.

@@ -1,7 +1,17 @@
 //! Settings that apply to every fetch.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use super::Reach;
+
+/// Supplies the `X-Auth-Token` for `deckhand+http` references.
+#[async_trait::async_trait]
+pub trait TokenSource: std::fmt::Debug + Send + Sync {
+    /// A token that is valid now, or why there is none.
+    async fn token(&self) -> Result<String, String>;
+}
 
 /// How to reach and trust the servers that hold sources.
 #[derive(Clone, Debug)]
@@ -20,6 +30,10 @@ pub struct FetchOptions {
     pub timeout: Duration,
     /// How many more times to try after a failure that may pass (`--fetch-retries`).
     pub retries: usize,
+    /// Limits on paths and hosts. There are none by default.
+    pub reach: Option<Arc<Reach>>,
+    /// Logs in for `deckhand+http` references. Without it they are fetched with no token.
+    pub login: Option<Arc<dyn TokenSource>>,
 }
 
 impl Default for FetchOptions {
@@ -32,6 +46,8 @@ impl Default for FetchOptions {
             insecure_skip_host_key_check: false,
             timeout: Duration::from_secs(30),
             retries: 3,
+            reach: None,
+            login: None,
         }
     }
 }

@@ -39,6 +39,18 @@ pub enum Origin {
     },
 }
 
+impl Origin {
+    /// The origin for a message.
+    pub(super) fn describe(&self) -> String {
+        match self {
+            // A URL under `type: local` is a mistake, but its password is still a password.
+            Self::Local { path } => Location::new(path.to_string_lossy()).to_string(),
+            Self::Tar { location, .. } => location.to_string(),
+            Self::Git { location, reference, .. } => format!("{location} at {reference}"),
+        }
+    }
+}
+
 /// A URL or path that may hold credentials. `Display` and `Debug` hide them.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Location(String);

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
 use crate::source::error::Problem;
-use crate::source::{Location, archive, http};
+use crate::source::{Location, Reach, archive, http};
 
 const SSH_PORT: u16 = 22;
 const DAEMON_PORT: u16 = 9418;
@@ -51,6 +51,14 @@ impl Address {
             },
         };
         Ok(Self::Remote(server))
+    }
+
+    pub fn check(&self, reach: &Reach) -> Result<(), Problem> {
+        match self {
+            Self::Local(path) => reach.root_of(path).map(drop),
+            Self::Remote(Server::Http(url)) => reach.url(url),
+            Self::Remote(Server::Ssh(at) | Server::Daemon(at)) => reach.host(&at.host, at.port),
+        }
     }
 }
 

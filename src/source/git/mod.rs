@@ -26,7 +26,7 @@ use super::cache::Job;
 use super::error::Problem;
 use super::http::Http;
 use super::retry::retry;
-use super::{FetchOptions, Location};
+use super::{FetchOptions, Location, Reach};
 
 /// What one git source needs besides its reference.
 pub(super) struct Fetch<'a> {
@@ -54,6 +54,11 @@ enum Outcome {
     Widen(Extent),
 }
 
+/// Judges a location as it is written.
+pub(super) fn check(reach: &Reach, location: &Location) -> Result<(), Problem> {
+    Address::parse(location)?.check(reach)
+}
+
 impl Fetch<'_> {
     /// Writes the files of `reference` into the cache, and returns their root.
     pub async fn run(&self, reference: &str) -> Result<PathBuf, Problem> {
@@ -65,8 +70,10 @@ impl Fetch<'_> {
         };
         let (address, reference, configured_proxy) = self.job.run(prepare).await?;
         let proxy = self.proxy.or(configured_proxy.as_ref());
+        let reach = self.options.reach.clone();
+        reach.iter().try_for_each(|reach| address.check(reach))?;
         match address {
-            Address::Local(path) => self.job.run(move |job| read_local(job, &path, &reference)).await,
+            Address::Local(path) => self.job.run(move |job| read_local(job, &path, &reference, reach.as_deref())).await,
             Address::Remote(server) => {
                 retry(self.location, self.options.retries, || self.attempt(&server, proxy, &reference)).await
             }
@@ -137,7 +144,7 @@ fn receive(job: &Job, wire: Box<dyn Wire>, reference: &Reference, extent: Extent
 }
 
 /// Reads a repository on this machine in place: only the commit's files are copied.
-fn read_local(job: &Job, path: &Path, reference: &Reference) -> Result<PathBuf, Problem> {
+fn read_local(job: &Job, path: &Path, reference: &Reference, reach: Option<&Reach>) -> Result<PathBuf, Problem> {
     let open = |path: &Path| Repository::open_ext(path, RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0]);
     let repository = open(path).or_else(|error| open(&path.with_added_extension("git")).map_err(|_| error));
     let repository = repository.map_err(|error| match error.code() {
@@ -145,6 +152,14 @@ fn read_local(job: &Job, path: &Path, reference: &Reference) -> Result<PathBuf, 
         ErrorCode::Owner => Problem::refused("another user owns the repository; list it in git's safe.directory"),
         _ => error.into(),
     })?;
+    if let Some(reach) = reach {
+        // A `.git` file, a link or a list of alternates can each stand for a repository elsewhere.
+        reach.tree(repository.path())?;
+        reach.tree(repository.commondir())?;
+        if repository.commondir().join("objects/info/alternates").exists() {
+            return Err(Problem::refused("the server reads no repository that borrows objects (git's alternates)"));
+        }
+    }
     let refs: Refs = (repository.references()?.chain([repository.find_reference("HEAD")]).flatten())
         .filter_map(|found| Some((found.name().ok()?.to_owned(), found.resolve().ok()?.target()?)))
         .collect();

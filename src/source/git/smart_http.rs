@@ -26,7 +26,7 @@ pub(super) async fn open(job: &Job, http: &Http, url: &Url, proxy: Option<&Locat
     let mut server = Server::new(http.client(proxy).await?, url, http.timeout);
     let mut response = server.list().await?;
     let sent_password = server.login.as_ref().is_some_and(|login| login.password.is_some());
-    if response.status() == StatusCode::UNAUTHORIZED && !sent_password {
+    if response.status() == StatusCode::UNAUTHORIZED && !sent_password && http.trusts(&server.base) {
         let mut about = server.base.clone();
         about.set_query(None);
         // Setting a user fails only on a URL with no host.

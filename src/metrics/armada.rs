@@ -1,16 +1,14 @@
-//! Armada's Prometheus metrics, fed by a run's events.
+//! Armada's families.
 
 use std::collections::HashMap;
-use std::io::{self, Write as _};
-use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry};
 
 use crate::apply::{Activity, DeployAction, Event};
 
 /// Armada's buckets, which end at 10 seconds, and more up to an hour.
-const BUCKETS: [f64; 23] = [
+pub(super) const BUCKETS: [f64; 23] = [
     0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0,
     600.0, 900.0, 1800.0, 3600.0,
 ];
@@ -98,24 +96,18 @@ impl Families {
     }
 }
 
-/// The metrics of any number of runs. Pass each event to [`Metrics::record`].
-pub struct Metrics {
-    registry: Registry,
-    families: [Families; 6],
-}
+pub(super) struct Armada([Families; 6]);
 
-impl Default for Metrics {
-    fn default() -> Self {
-        let registry = Registry::new();
-        let families = ACTIVITIES
-            .map(|activity| Families::register(&registry, activity).expect("the names are valid and distinct"));
-        Self { registry, families }
+impl Armada {
+    pub fn register(registry: &Registry) -> Self {
+        Self(
+            ACTIVITIES
+                .map(|activity| Families::register(registry, activity).expect("the names are valid and distinct")),
+        )
     }
-}
 
-impl Metrics {
     fn families<'a>(&self, manifest: &'a str, chart: &'a str, activity: Activity) -> Option<(&Families, Vec<&'a str>)> {
-        let [apply, download, handle, delete, deploy, test] = &self.families;
+        let [apply, download, handle, delete, deploy, test] = &self.0;
         let (families, action) = match activity {
             Activity::Apply => (apply, ""),
             Activity::Download => (download, ""),
@@ -125,12 +117,11 @@ impl Metrics {
             Activity::Deploy { action: DeployAction::Upgrade, .. } => (deploy, "upgrade"),
             Activity::Deploy { action: DeployAction::Noop, .. } => (deploy, "noop"),
             Activity::Test { .. } => (test, ""),
-            Activity::Build | Activity::Lock | Activity::Engine | Activity::Wait => return None,
+            _ => return None,
         };
         Some((families, [manifest, chart, action][..families.labels].to_vec()))
     }
 
-    /// Counts an event.
     pub fn record(&self, event: &Event<'_>) {
         match *event {
             Event::Started { manifest, chart, activity } => {
@@ -154,43 +145,5 @@ impl Metrics {
             }
             _ => {}
         }
-    }
-
-    /// The metrics in Prometheus's text format.
-    pub fn text(&self) -> String {
-        let text = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default();
-        // Armada writes `le="1.0"`, and Prometheus 2 takes `le="1"` for another series.
-        let with_dot = |line: &str| match line
-            .rsplit_once(",le=\"")
-            .and_then(|(head, rest)| Some((head, rest.split_once('"')?)))
-        {
-            Some((head, (bound, tail))) if bound.bytes().all(|byte| byte.is_ascii_digit()) => {
-                format!("{head},le=\"{bound}.0\"{tail}\n")
-            }
-            _ => format!("{line}\n"),
-        };
-        text.lines().map(with_dot).collect()
-    }
-
-    /// Replaces the file at `path` in one step, so that a collector never reads half of it.
-    pub fn write(&self, path: &Path) -> io::Result<()> {
-        let mut file = Self::draft_beside(path)?;
-        file.write_all(self.text().as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    }
-
-    /// Fails if [`Metrics::write`] could not create its file, so that a run can be refused before it starts.
-    pub fn check_path(path: &Path) -> io::Result<()> {
-        if path.exists() && !path.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        Self::draft_beside(path).map(drop)
-    }
-
-    fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        // A collector usually runs as another user.
-        tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644)).tempfile_in(folder)
     }
 }

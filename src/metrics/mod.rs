@@ -1,0 +1,145 @@
+//! What a run's events add up to: Prometheus metrics, a timeline, and a page that shows it.
+
+mod armada;
+mod page;
+mod push;
+mod timeline;
+mod windlass;
+
+use std::collections::HashSet;
+use std::io::{self, Write as _};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use prometheus::{Registry, TextEncoder};
+
+pub use push::Pushgateway;
+pub use timeline::Timeline;
+
+use crate::apply::{Event, Observer};
+
+/// The most pairs of Manifest and chart that get series of their own. A server's callers choose the names.
+const MAX_CHARTS: usize = 1000;
+const MAX_NAME_BYTES: usize = 253;
+/// Stands for every name beyond those limits.
+const OTHER: &str = "(other)";
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work`, and sends `observer` an [`Event::Call`] for each call to Tiller that it makes.
+pub async fn count_calls<T>(observer: Observer, work: impl Future<Output = T>) -> T {
+    let count = move |call: crate::tiller::Call, result| observer(&Event::Call { rpc: &call.to_string(), result });
+    crate::tiller::calls::COUNTER.scope(Box::new(count), Box::pin(work)).await
+}
+
+/// The metrics of any number of runs. Pass each event to [`Metrics::record`].
+pub struct Metrics {
+    registry: Registry,
+    armada: armada::Armada,
+    own: windlass::Windlass,
+    named: Mutex<HashSet<(String, String)>>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let registry = Registry::new();
+        let own = windlass::Windlass::register(&registry).expect("the names are valid and distinct");
+        Self { armada: armada::Armada::register(&registry), own, registry, named: Mutex::default() }
+    }
+}
+
+impl Metrics {
+    /// Counts an event.
+    pub fn record(&self, event: &Event<'_>) {
+        let mut bounded = *event;
+        if let Event::Started { manifest, chart, .. } | Event::Ended { manifest, chart, .. } = &mut bounded {
+            *manifest = if self.admits(manifest, "") { *manifest } else { OTHER };
+            *chart = if chart.is_empty() || self.admits(manifest, chart) { *chart } else { OTHER };
+        }
+        self.armada.record(&bounded);
+        self.own.record(&bounded);
+    }
+
+    fn admits(&self, manifest: &str, chart: &str) -> bool {
+        let (mut named, pair) = (locked(&self.named), (manifest.to_owned(), chart.to_owned()));
+        let fits = named.len() < MAX_CHARTS && manifest.len().max(chart.len()) <= MAX_NAME_BYTES;
+        named.contains(&pair) || (fits && named.insert(pair))
+    }
+
+    /// Counts an answer of the REST API.
+    pub(crate) fn record_request(&self, route: &'static str, status: u16) {
+        self.own.requests.with_label_values(&[route, &status.to_string()]).inc();
+    }
+
+    /// The metrics in the OpenMetrics format, which reserves the names of the `_created` gauges.
+    pub fn open_metrics(&self) -> String {
+        let line = |line: &str| {
+            let comment = line.strip_prefix("# HELP ").or_else(|| line.strip_prefix("# TYPE "));
+            let name = comment.unwrap_or(line).split([' ', '{']).next().unwrap_or_default();
+            match comment {
+                _ if name.ends_with("_created") => String::new(),
+                Some(_) if name.ends_with("_total") => line.replacen("_total ", " ", 1) + "\n",
+                _ => format!("{line}\n"),
+            }
+        };
+        self.text().lines().map(line).collect::<String>() + "# EOF\n"
+    }
+
+    /// The metrics in Prometheus's text format.
+    pub fn text(&self) -> String {
+        let text = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default();
+        // Armada writes `le="1.0"`, and Prometheus 2 takes `le="1"` for another series.
+        let with_dot = |line: &str| match line
+            .rsplit_once("le=\"")
+            .filter(|(head, _)| head.ends_with([',', '{']))
+            .and_then(|(head, rest)| Some((head, rest.split_once('"')?)))
+        {
+            Some((head, (bound, tail))) if bound.bytes().all(|byte| byte.is_ascii_digit()) => {
+                format!("{head}le=\"{bound}.0\"{tail}\n")
+            }
+            _ => format!("{line}\n"),
+        };
+        text.lines().map(with_dot).collect()
+    }
+}
+
+/// Replaces the file at `path` in one step, so that a collector never reads half of it.
+pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = draft_beside(path)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// Fails if [`write_file`] could not create its file, so that a run can be refused before it starts.
+pub fn check_path(path: &Path) -> io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    draft_beside(path).map(drop)
+}
+
+fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // A collector usually runs as another user.
+    tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644)).tempfile_in(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::apply::Activity;
+
+    #[test]
+    fn names_beyond_the_limit_share_one_series() {
+        let metrics = Metrics::default();
+        for number in 0..MAX_CHARTS + 50 {
+            metrics.record(&Event::Started { manifest: "m", chart: &format!("c{number}"), activity: Activity::Wait });
+        }
+        let text = metrics.text();
+        assert_eq!(text.matches("windlass_chart_phase_inprogress{").count(), MAX_CHARTS);
+        assert!(text.contains(r#"inprogress{chart="(other)",manifest="m",phase="wait"} 51"#));
+    }
+}

@@ -1,0 +1,177 @@
+//! When each chart did what, and what held the run up.
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use super::locked;
+use crate::apply::{Activity, Event, Report};
+
+/// The phases of a chart, in order.
+pub(super) const PHASES: [&str; 5] = ["fetch", "build", "tiller", "wait", "test"];
+const SLOWEST: usize = 3;
+/// A longer critical path is shown with only its longest legs.
+const MAX_LEGS: usize = 8;
+
+pub(super) fn phase(activity: Activity) -> Option<&'static str> {
+    let [fetch, build, tiller, wait, test] = PHASES;
+    match activity {
+        Activity::Download => Some(fetch),
+        Activity::Build => Some(build),
+        Activity::Engine => Some(tiller),
+        Activity::Wait => Some(wait),
+        Activity::Test { .. } => Some(test),
+        _ => None,
+    }
+}
+
+/// An activity that has ended. Its times are seconds since the first event.
+#[derive(Clone)]
+pub(super) struct Bar {
+    pub chart: String,
+    pub activity: Activity,
+    pub start: f64,
+    pub seconds: f64,
+    pub failed: bool,
+    /// How many bars had ended when this one began. Order is exact where times that crossed a network are not.
+    after: usize,
+}
+
+impl Bar {
+    pub fn end(&self) -> f64 {
+        self.start + self.seconds
+    }
+
+    pub fn is_turn(&self) -> bool {
+        matches!(self.activity, Activity::Handle { .. })
+    }
+}
+
+#[derive(Default)]
+struct State {
+    origin: Option<Instant>,
+    open: Vec<Bar>,
+    /// In the order in which they ended.
+    ended: Vec<Bar>,
+}
+
+/// The timing of one run. Pass each event to [`Timeline::record`].
+#[derive(Default)]
+pub struct Timeline(Mutex<State>);
+
+impl Timeline {
+    /// Notes an event.
+    pub fn record(&self, event: &Event<'_>) {
+        let State { origin, open, ended } = &mut *locked(&self.0);
+        match *event {
+            Event::Started { chart, activity, .. } => {
+                let start = origin.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
+                open.push(Bar {
+                    chart: chart.into(),
+                    activity,
+                    start,
+                    seconds: 0.0,
+                    failed: false,
+                    after: ended.len(),
+                });
+            }
+            Event::Ended { chart, activity, took, failed, .. } => {
+                let index = open.iter().position(|bar| bar.chart == chart && bar.activity == activity);
+                ended.extend(index.map(|index| Bar { seconds: took.as_secs_f64(), failed, ..open.remove(index) }));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn bars(&self) -> Vec<Bar> {
+        locked(&self.0).ended.clone()
+    }
+
+    /// Two lines: the slowest charts, and the critical path. There are none if no chart had its turn.
+    pub fn summary(&self) -> String {
+        let bars = self.bars();
+        let mut turns: Vec<_> = bars.iter().filter(|bar| bar.is_turn()).collect();
+        if turns.is_empty() {
+            return String::new();
+        }
+        turns.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        let slowest: Vec<_> = turns.iter().take(SLOWEST).map(|turn| describe(turn, &bars)).collect();
+        format!("Slowest charts: {}\nCritical path: {}\n", slowest.join(", "), path_text(&bars))
+    }
+
+    /// One HTML page with the timeline and each failure's cause. It loads nothing and has no script.
+    pub fn page(&self, report: &Report) -> String {
+        super::page::render(report, &self.bars(), &self.summary())
+    }
+}
+
+/// Such as `db 4.1 s (wait 3.9 s)`.
+fn describe(turn: &Bar, bars: &[Bar]) -> String {
+    let spent = |name: &'static str| {
+        let own =
+            bars.iter().filter(|bar| bar.chart == turn.chart && bar.start >= turn.start && bar.start <= turn.end());
+        (name, own.filter(|bar| phase(bar.activity) == Some(name)).map(|bar| bar.seconds).sum::<f64>())
+    };
+    let longest =
+        PHASES.map(spent).into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, seconds)| *seconds >= 0.05);
+    let detail = longest.map(|(name, seconds)| format!(" ({name} {seconds:.1} s)")).unwrap_or_default();
+    format!("{} {:.1} s{detail}", turn.chart, turn.seconds)
+}
+
+/// The turn that ended last, led up to by the turn that ended last before it began, and so on.
+pub(super) fn critical_path(bars: &[Bar]) -> Vec<&Bar> {
+    let last_among = |count: usize| bars[..count].iter().rfind(|bar| bar.is_turn());
+    let mut path: Vec<_> = std::iter::successors(last_among(bars.len()), |turn| last_among(turn.after)).collect();
+    path.reverse();
+    path
+}
+
+fn path_text(bars: &[Bar]) -> String {
+    let seconds = |activity| bars.iter().filter(move |bar| bar.activity == activity).map(|bar| bar.seconds);
+    // Sources are fetched together, and then built one by one.
+    let stages = [
+        ("fetch", seconds(Activity::Download).fold(0.0, f64::max)),
+        ("build", seconds(Activity::Build).sum()),
+        ("lock", seconds(Activity::Lock).sum()),
+    ];
+    let turns = critical_path(bars).into_iter().map(|turn| (turn.chart.as_str(), turn.seconds));
+    let legs: Vec<_> = stages.into_iter().filter(|(_, seconds)| *seconds >= 0.05).chain(turns).collect();
+    let mut by_length: Vec<_> = (0..legs.len()).collect();
+    by_length.sort_by(|&a, &b| legs[b].1.total_cmp(&legs[a].1));
+    let (shown, rest) = by_length.split_at_mut(legs.len().min(MAX_LEGS));
+    shown.sort_unstable();
+    let text = shown.iter().map(|&leg| format!("{} {:.1} s", legs[leg].0, legs[leg].1)).collect::<Vec<_>>().join(" > ");
+    match rest.len() {
+        0 => text,
+        count => {
+            format!("{text}, with {count} shorter of {:.1} s in all", rest.iter().map(|&leg| legs[leg].1).sum::<f64>())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_critical_path_takes_the_last_to_end_of_each_group() {
+        let (timeline, manifest, activity) = (Timeline::default(), "m", Activity::Handle { concurrency: 2 });
+        for group in [&[("quick", 1), ("slow", 5)][..], &[("alone", 2)], &[("short", 3), ("long", 4)]] {
+            group.iter().for_each(|&(chart, _)| timeline.record(&Event::Started { manifest, chart, activity }));
+            for &(chart, seconds) in group {
+                timeline.record(&Event::Ended {
+                    manifest,
+                    chart,
+                    activity,
+                    took: Duration::from_secs(seconds),
+                    failed: false,
+                });
+            }
+        }
+        assert_eq!(
+            timeline.summary(),
+            "Slowest charts: slow 5.0 s, long 4.0 s, short 3.0 s\nCritical path: slow 5.0 s > alone 2.0 s > long 4.0 s\n"
+        );
+    }
+}

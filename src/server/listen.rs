@@ -1,0 +1,102 @@
+//! Accepts connections, with or without TLS.
+
+use std::path::Path;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_openssl::SslStream;
+use tokio_util::sync::CancellationToken;
+
+use super::SetupError;
+
+/// Well under the usual limit of 1024 descriptors, which Tiller's connections need too.
+const MAX_CONNECTIONS: usize = 512;
+/// For a TLS handshake or a request's headers, and so also for an idle connection.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long the last answers get to leave.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+/// The server's certificate and key.
+#[derive(Clone)]
+pub struct Tls(SslAcceptor);
+
+impl Tls {
+    /// Reads a PEM certificate chain and its unencrypted key. TLS 1.2 and 1.3 are served.
+    pub fn load(certificate: &Path, key: &Path) -> Result<Self, SetupError> {
+        let unusable = |path: &Path, error: openssl::error::ErrorStack| {
+            let reason = error.errors().first().and_then(|first| first.reason()).unwrap_or("it is not PEM");
+            let cause = std::fs::File::open(path).map_or_else(|error| error.to_string(), |_| reason.into());
+            SetupError(format!("cannot use {} for TLS: {cause}", path.display()))
+        };
+        let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())
+            .map_err(|error| SetupError(error.to_string()))?;
+        builder.set_certificate_chain_file(certificate).map_err(|error| unusable(certificate, error))?;
+        let loaded = builder.set_private_key_file(key, SslFiletype::PEM).and_then(|()| builder.check_private_key());
+        loaded.map_err(|error| unusable(key, error))?;
+        Ok(Self(builder.build()))
+    }
+
+    async fn accept(&self, socket: TcpStream) -> Option<SslStream<TcpStream>> {
+        let mut stream = SslStream::new(Ssl::new(self.0.context()).ok()?, socket).ok()?;
+        let handshake = timeout(PATIENCE, Pin::new(&mut stream).accept()).await.ok()?;
+        handshake.inspect_err(|error| tracing::debug!("a TLS handshake failed: {error}")).ok()?;
+        Some(stream)
+    }
+}
+
+/// axum's own loop has neither TLS nor a limit on slow headers or on connections.
+pub(super) async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router, stop: impl Future<Output = ()>) {
+    let (slots, closing) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), CancellationToken::new());
+    let (mut stop, mut connections) = (pin!(stop), JoinSet::new());
+    loop {
+        let (slot, accepted) = tokio::select! {
+            () = &mut stop => break,
+            Some(_) = connections.join_next() => continue,
+            next = async { (slots.clone().acquire_owned().await, listener.accept().await) } => next,
+        };
+        let socket = match accepted {
+            Ok((socket, _)) => socket,
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                continue;
+            }
+        };
+        _ = socket.set_nodelay(true);
+        let (tls, router, closing) = (tls.clone(), router.clone(), closing.clone());
+        connections.spawn(async move {
+            let _slot = slot;
+            match tls {
+                None => converse(socket, router, &closing).await,
+                Some(tls) => {
+                    if let Some(Some(stream)) = closing.run_until_cancelled(tls.accept(socket)).await {
+                        converse(stream, router, &closing).await;
+                    }
+                }
+            }
+        });
+    }
+    drop(listener);
+    closing.cancel();
+    _ = timeout(FAREWELL, async { while connections.join_next().await.is_some() {} }).await;
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, closing: &CancellationToken) {
+    let mut builder = hyper::server::conn::http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(128 << 10).title_case_headers(true);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}

@@ -1,0 +1,246 @@
+//! What each guarded route does, once its caller is admitted.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http::StatusCode;
+use serde_json::json;
+use tokio::sync::MutexGuard;
+
+use super::query::Query;
+use super::reply::Reply;
+use super::routes::Route;
+use super::validation::{Validation, findings_reply};
+use super::{Shared, input};
+use crate::apply::{Activity, Cause, Connection, Controls, Deployer, Event, Failure, Outcome, Report, TestTarget};
+use crate::manifest::{Documents, Manifest, Recipe, Target};
+use crate::source::Reach;
+
+pub(super) struct Operation {
+    pub route: Route,
+    pub query: Query,
+    /// From the path, if it has one.
+    pub release: String,
+    pub media: String,
+    pub body: Bytes,
+    pub controls: Controls,
+}
+
+/// A deployer, with the right to write if the route needs it.
+struct Access<'a> {
+    connection: Connection,
+    deployer: Deployer,
+    _turn: Option<MutexGuard<'a, ()>>,
+}
+
+impl Operation {
+    pub async fn perform(&self, shared: &Shared) -> Reply {
+        let result = match self.route {
+            Route::Status | Route::Releases => self.tiller(shared).await,
+            Route::Apply => self.apply(shared).await,
+            Route::Validate => self.documents(shared).await.map(|documents| {
+                Validation::of(&documents, self.query.text("target_manifest")).reply(documents.is_complete())
+            }),
+            Route::Rollback => self.rollback(shared).await,
+            Route::Test | Route::Tests => self.test(shared).await,
+            Route::Plan => self.plan(shared).await,
+            Route::ChartStatus => self.chart_status(shared).await,
+        };
+        result.unwrap_or_else(|reply| reply)
+    }
+
+    /// Armada's first words for a failure on this route.
+    fn lead(&self) -> &'static str {
+        match self.route {
+            Route::Status => "Failed to get Tiller Status: ",
+            Route::Releases => "Unable to find Tiller Releases: ",
+            Route::Apply => "Failed to apply manifest: ",
+            Route::Rollback => "Failed to rollback release: ",
+            _ => "",
+        }
+    }
+
+    fn failed(&self, failure: &Failure) -> Reply {
+        if matches!(self.route, Route::Test | Route::Tests) && failure.cause != Cause::Locked {
+            return Reply::status(StatusCode::INTERNAL_SERVER_ERROR, "TestError", failure);
+        }
+        Reply::failed(self.lead(), failure)
+    }
+
+    fn say(&self, text: &str) {
+        (self.controls.observer)(&Event::Step { chart: "", text });
+    }
+
+    /// Runs work that changes nothing, unless the server is stopped first.
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Reply>>) -> Result<T, Reply> {
+        self.controls.stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(Reply::draining()))
+    }
+
+    async fn documents(&self, shared: &Shared) -> Result<Documents, Reply> {
+        self.unless_stopped(input::documents(self.route, &self.media, &self.body, &shared.settings.fetch)).await
+    }
+
+    async fn manifest(&self, shared: &Shared) -> Result<Manifest, Reply> {
+        let documents = self.documents(shared).await?;
+        let checked = documents.check(Target::Manifest(self.query.text("target_manifest")));
+        let findings = checked.findings.clone();
+        findings.iter().filter(|finding| !finding.is_error()).for_each(|warning| self.say(&warning.to_string()));
+        let invalid = |failure: &Failure| Reply::error(StatusCode::BAD_REQUEST, self.lead(), failure);
+        let manifest = checked.into_manifest().map_err(Failure::new).map_err(|failure| match self.route {
+            _ if !documents.is_complete() => input::unreadable(self.route, &failure),
+            Route::Tests => {
+                findings_reply(&findings, "Failed to validate documents or generate Armada Manifest from documents.")
+                    .with_result(&json!({"error": failure}))
+            }
+            _ => invalid(&failure),
+        })?;
+        // The fetcher would refuse these too, but as a failure of ours and after a wait for the lock.
+        if let Some(reach) = shared.settings.fetch.reach.as_ref().filter(|_| self.route != Route::Tests) {
+            manifest
+                .charts()
+                .try_for_each(|chart| within(reach, &chart.recipe))
+                .map_err(|failure| invalid(&failure))?;
+        }
+        Ok(manifest)
+    }
+
+    async fn access<'a>(&self, shared: &'a Shared) -> Result<Access<'a>, Reply> {
+        let _turn = if self.route.writes() { Some(self.take_turn(shared).await?) } else { None };
+        let connect = async { (shared.settings.connector)().await.map_err(|failure| self.failed(&failure)) };
+        let connection = self.unless_stopped(connect).await?;
+        if connection.is_sandbox() {
+            self.say("sandbox: releases are recorded, but no template is rendered and no object is created");
+        }
+        Ok(Access { deployer: Deployer::new(connection.clone(), self.controls.clone()), connection, _turn })
+    }
+
+    async fn take_turn<'a>(&self, shared: &'a Shared) -> Result<MutexGuard<'a, ()>, Reply> {
+        if let Ok(turn) = shared.writer.try_lock() {
+            return Ok(turn);
+        }
+        let (observer, start) = (&self.controls.observer, Instant::now());
+        let (manifest, chart, activity) = ("", "", Activity::Lock);
+        observer(&Event::Progress { chart, text: "waiting for the lock, which another request to the server holds" });
+        observer(&Event::Started { manifest, chart, activity });
+        let wait = tokio::time::timeout(shared.settings.lock_wait, shared.writer.lock());
+        let turn = match shared.drain.run_until_cancelled(wait).await {
+            Some(Ok(turn)) => Ok(turn),
+            Some(Err(_)) => Err(Reply::locked(&Failure::of(
+                Cause::Locked,
+                "gave up waiting for the lock: another request to the server holds it",
+            ))),
+            None => Err(Reply::draining()),
+        };
+        observer(&Event::Ended { manifest, chart, activity, took: start.elapsed(), failed: turn.is_err() });
+        turn
+    }
+
+    async fn tiller(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let access = self.access(shared).await?;
+        let tiller = json!({"state": true, "version": access.connection.version()});
+        if self.route == Route::Status {
+            return Ok(Reply::ok(json!({"tiller": tiller})));
+        }
+        let releases = access.deployer.releases().await.map_err(|failure| self.failed(&failure))?;
+        let mut names = BTreeMap::<_, Vec<_>>::new();
+        releases.iter().for_each(|release| names.entry(&release.namespace).or_default().push(&release.name));
+        Ok(Reply::ok(json!({"releases": names})).with_result(&json!({"tiller": tiller, "releases": releases})))
+    }
+
+    async fn apply(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let manifest = self.manifest(shared).await?;
+        let access = self.access(shared).await.map_err(|mut reply| {
+            reply.result["manifest"] = json!(manifest.name);
+            reply
+        })?;
+        let report = access.deployer.apply(&manifest, &self.query.apply_options(&shared.settings.fetch)).await;
+        let Report { install, upgrade, diff, purge, protected, .. } = &report;
+        let mut reply = match &report.error {
+            // Armada's client takes every key of `message` for a list of releases.
+            None => Reply::ok(json!({"message": {
+                "install": install, "upgrade": upgrade, "diff": diff, "purge": purge, "protected": protected,
+            }})),
+            Some(failure) => self.failed(&Failure::of(failure.cause, format!("{failure}{}", changes(&report)))),
+        };
+        if self.query.flag("with_report") {
+            reply.body["report"] = json!(report);
+        }
+        Ok(reply.with_result(&report))
+    }
+
+    async fn plan(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let (manifest, options) = (self.manifest(shared).await?, self.query.apply_options(&shared.settings.fetch));
+        let preview = self.access(shared).await?.deployer.plan(&manifest, &options).await;
+        match &preview.error {
+            // A plan that apply would not get through is still an answer.
+            Some(failure) if preview.steps.is_empty() => Err(self.failed(failure).with_result(&preview)),
+            _ => Ok(Reply::ok(json!(preview))),
+        }
+    }
+
+    async fn chart_status(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let (manifest, options) = (self.manifest(shared).await?, self.query.apply_options(&shared.settings.fetch));
+        let access = self.access(shared).await?;
+        let charts = async { access.deployer.status(&manifest, &options).await?.read().await };
+        let charts = charts.await.map_err(|failure| self.failed(&failure))?;
+        Ok(Reply::ok(json!({"manifest": manifest.name, "charts": charts})))
+    }
+
+    async fn rollback(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let access = self.access(shared).await?;
+        let results =
+            access.deployer.rollback(&self.release, &self.query.rollback_options(), self.query.permits()).await;
+        let done = || Reply::ok(json!({"message": format!("Rollback of {} complete.", self.release)}));
+        Ok(results.error.as_ref().map_or_else(done, |failure| self.failed(failure)).with_result(&results))
+    }
+
+    async fn test(&self, shared: &Shared) -> Result<Reply, Reply> {
+        let mut targets = match self.route {
+            Route::Tests => self.manifest(shared).await?.charts().map(TestTarget::of).collect(),
+            _ => vec![TestTarget::named(&self.release)],
+        };
+        for target in &mut targets {
+            target.test.enabled |= self.query.flag("enable_all");
+            target.test.cleanup |= self.query.flag("cleanup");
+        }
+        let access = self.access(shared).await?;
+        let results = access.deployer.test(&targets).await;
+        let with = |outcome| -> Vec<_> {
+            results.releases.iter().filter(|one| one.outcome == outcome).map(|one| &one.release).collect()
+        };
+        // Tests that ran and failed are an answer. Tests that could not be run are an error.
+        let judged = results.releases.iter().filter(|one| {
+            matches!(one.outcome, Outcome::Passed | Outcome::Skipped) || one.reason.starts_with("the tests failed")
+        });
+        let unjudged = results.releases.is_empty() || judged.count() < targets.len();
+        let reply = match (&results.error, self.route) {
+            (Some(failure), _) if unjudged => self.failed(failure),
+            (_, Route::Tests) => Reply::ok(json!({"tests": {
+                "passed": with(Outcome::Passed), "skipped": with(Outcome::Skipped), "failed": with(Outcome::Failed),
+            }})),
+            (None, _) => {
+                Reply::ok(json!({"result": format!("PASSED: {}", self.release), "message": "MESSAGE: Test Pass"}))
+            }
+            _ => Reply::ok(json!({"result": format!("FAILED: {}", self.release), "message": "MESSAGE: Test Fail"})),
+        };
+        Ok(reply.with_result(&results))
+    }
+}
+
+fn within(reach: &Reach, recipe: &Recipe) -> Result<(), Failure> {
+    let about = |error| Failure::new(format!("{}: Chart `{}`: {error}", recipe.position, recipe.name));
+    reach.check(&recipe.source).map_err(about)?;
+    recipe.dependencies.iter().flatten().try_for_each(|inner| within(reach, inner))
+}
+
+/// What a failed apply did change, since Armada's error body has no place for it.
+fn changes(report: &Report) -> String {
+    let undone = report.rollback.iter().filter(|one| one.outcome == Outcome::RolledBack);
+    let undone = undone.map(|one| one.release.clone()).collect();
+    [("Installed", &report.install), ("Upgraded", &report.upgrade), ("Purged", &report.purge), ("Rolled back", &undone)]
+        .iter()
+        .filter(|(_, releases)| !releases.is_empty())
+        .map(|(what, releases)| format!("\n{what}: {}", releases.join(", ")))
+        .collect()
+}

@@ -1,0 +1,17 @@
+# For `promtool test rules`: each alert is quiet at first, and fires once its cause appears.
+rule_files: [../../deploy/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'armada_apply_attempt_inprogress{manifest="m"}', values: 0x9 1x80}
+      - {series: 'armada_apply_failure_total{manifest="m"}', values: 0x64 1x20}
+      - {series: 'windlass_charts{manifest="m",state="failed"}', values: 0x64 1x20}
+      - {series: 'armada_chart_deploy_timeout_usage_ratio_sum{manifest="m",chart="c"}', values: 0.2x64 1.9x20}
+      - {series: 'armada_chart_deploy_timeout_usage_ratio_count{manifest="m",chart="c"}', values: 1x64 2x20}
+      - {series: 'windlass_tiller_calls_total{rpc="GetHistory",result="broken"}', values: 0x64 0+2x20}
+      - {series: 'windlass_http_requests_total{route="apply",code="409"}', values: 0x64 0+1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 5m, exp_samples: []}
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 75m
+        exp_samples: [{labels: "{}", value: 6}]

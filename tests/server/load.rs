@@ -1,0 +1,99 @@
+//! Many requests, at once and in a row.
+
+use futures::future::join_all;
+use serde_json::json;
+
+use crate::harness::{Fault, Running, Sent, Site};
+use crate::support::{Answer, Api, JSON, YAML, lab, simple, word_after};
+
+fn apply(api: &Api, note: usize) -> impl Future<Output = Answer> + use<> {
+    let overrides = ["a", "b", "c"].map(|chart| format!("chart:{chart}:values.note=n{note}"));
+    Answer::of(api.request("POST apply", &[JSON], &json!({"hrefs": "site", "overrides": overrides}).to_string()))
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn twenty_applies_at_once_never_interleave() {
+    let lab = lab(&["a b", "c"]).await;
+    lab.write("armada.conf", "[DEFAULT]\nlock_acquire_timeout = 600\n");
+    let api = Api::open(&lab, "").await;
+    join_all((0..20).map(|note| apply(&api, note))).await.into_iter().for_each(|answer| _ = answer.is(200, "osh-c"));
+    let note = |sent| match sent {
+        Sent::Install(request) => request.values.unwrap().raw,
+        Sent::Update(request) => request.values.unwrap().raw,
+        other => panic!("{other:?}"),
+    };
+    let notes: Vec<_> = lab.spy.sent().into_iter().map(note).collect();
+    assert_eq!(notes.chunk_by(PartialEq::eq).map(<[_]>::len).collect::<Vec<_>>(), [3; 20]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn those_who_do_not_get_the_lock_in_time_get_409() {
+    let lab = lab(&["a > b > c"]).await;
+    lab.write("armada.conf", "[DEFAULT]\nlock_acquire_timeout = 1\n");
+    let (api, held) = (Api::open(&lab, "").await, lab.spy.trap("install", 0, Fault::HoldBefore));
+    let first = tokio::spawn(apply(&api, 0));
+    held.cancelled().await;
+    for answer in join_all((1..20).map(|note| apply(&api, note))).await {
+        answer.is(409, r#"{"type":"error","message":"Unable to acquire lock before timeout"#);
+    }
+    api.post("plan", "site").await.is(200, "install");
+    lab.spy.release();
+    first.await.unwrap().is(200, "osh-c");
+    assert_eq!(lab.spy.writes().len(), 3);
+    api.call("GET metrics", &[], "").await.is(200, "windlass_lock_wait_seconds_count 19");
+}
+
+#[tokio::test]
+async fn bodies_and_requests_are_limited() {
+    let lab = lab(&["a b c"]).await;
+    let (api, held) =
+        (Api::open(&lab, "--max-body 500 --max-requests 1").await, lab.spy.trap("install", 0, Fault::HoldBefore));
+    api.call("POST apply", &[YAML], &"#".repeat(501)).await.is(413, "--max-body");
+    let chunks = futures::stream::iter([Ok::<_, std::io::Error>("#".repeat(300)), Ok("#".repeat(300))]);
+    Answer::of(api.request("POST apply", &[YAML], "").body(reqwest::Body::wrap_stream(chunks)))
+        .await
+        .is(413, "--max-body");
+    let first = tokio::spawn(apply(&api, 0));
+    held.cancelled().await;
+    assert!(api.call("GET status", &[], "").await.is(503, "--max-requests").headers.contains_key("retry-after"));
+    api.call("GET health", &[], "").await.is(204, "");
+    lab.spy.release();
+    first.await.unwrap().is(200, "osh-c");
+    api.call("GET status", &[], "").await.is(200, "version");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn memory_and_descriptors_stay_level_over_a_thousand_requests() {
+    let site = Site::new("lab");
+    simple(&site, &["a"]);
+    // In a process of its own, so that each request opens a connection as it would to a real Tiller.
+    let tiller = Running::start(&mut site.command("sandbox serve --dir store --listen 127.0.0.1:0"));
+    let address = word_after(&tiller, "listens on ").await;
+    let mut command = site.program("sh");
+    command.args(["-c", "echo $$ > pid; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_windlass")]);
+    command.args("serve --auth none --allow-path . --tiller-only --host".split(' ')).arg(address.trim_end_matches('.'));
+    let (temporary_files, api) = (|| std::fs::read_dir(site.path("tmp")).unwrap().count(), Api::start(command).await);
+    let files_before = temporary_files();
+    let process = format!("/proc/{}", site.read("pid").trim());
+    let usage_after = async |rounds| {
+        for _ in 0..rounds {
+            for path in ["apply", "stream/apply", "plan", "validatedesign", "charts/status"] {
+                api.post(path, "site").await.is(200, "");
+            }
+            api.call("POST apply", &[YAML], "a: [").await.is(400, "");
+            for (line, status) in
+                [("GET releases", 200), ("GET status", 200), ("GET metrics", 200), ("GET absent", 404)]
+            {
+                api.call(line, &[], "").await.is(status, "");
+            }
+        }
+        let status = std::fs::read_to_string(format!("{process}/status")).unwrap();
+        let kib: usize = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+        (kib, std::fs::read_dir(format!("{process}/fd")).unwrap().count())
+    };
+    let (before, after) = (usage_after(10).await, usage_after(100).await);
+    println!("KiB and descriptors: {before:?}, then {after:?}");
+    assert!(after.0 < before.0 + 4096 && after.1 < before.1 + 8, "{before:?}, then {after:?}");
+    assert_eq!(temporary_files(), files_before);
+}

@@ -1,0 +1,14 @@
+//! `windlass serve`, `--api`, and the metrics of a running apply.
+
+#[macro_use]
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod auth;
+mod bounds;
+mod client;
+mod deploy;
+mod load;
+mod metrics;
+mod recorded;
+mod support;
