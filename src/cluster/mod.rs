@@ -6,6 +6,7 @@ mod discovery;
 mod error;
 mod live;
 mod lock;
+mod log;
 mod request;
 mod selector;
 mod tiller;
