@@ -1,18 +1,20 @@
 //! One chart's turn: decide, mend, write, wait, test.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::build::Built;
 use super::fix::Fix;
+use super::ledger::Ledger;
 use super::prepare::Operation;
 use super::run::{POLL, Run, locked};
-use super::{Activity, ApplyOptions, Cause, DeployAction, Failure, Outcome};
+use super::{ActionReport, Activity, ApplyOptions, Cause, DeployAction, Failure, Outcome};
 use crate::chart::Inputs;
-use crate::manifest::Chart;
-use crate::plan::{self, Action, Circumstances, Decision, Repair};
+use crate::manifest::{Chart, DesiredState};
+use crate::plan::{self, Action, Circumstances, Decision, Itinerary, Onward, Point, Repair};
 use crate::release::{History, Mark, Mode, Revision, Status};
 
 /// What a chart's turn has written so far. It outlives a failure or an abort.
@@ -23,6 +25,7 @@ pub(super) struct Written {
     pub purged: bool,
     /// The install or upgrade that was read back, and the places that differed.
     pub deployed: Option<(Mode, Vec<String>)>,
+    pub actions: Vec<ActionReport>,
 }
 
 /// One chart of a run.
@@ -32,6 +35,19 @@ pub(super) struct Job<'a> {
     pub mark: &'a Mark,
     pub chart: &'a Chart,
     pub inputs: Inputs<'a>,
+    pub ledger: &'a Ledger,
+    /// Where `--until` holds this turn.
+    pub hold: Option<Point>,
+}
+
+/// A chart that is not to be deployed is not built either, and has empty inputs.
+pub(super) fn inputs_of<'a>(chart: &'a Chart, built: &'a Built) -> Inputs<'a> {
+    static EMPTY: LazyLock<crate::chart::Chart> = LazyLock::new(Default::default);
+    if chart.staging.state == DesiredState::Deployed {
+        built.inputs(chart)
+    } else {
+        Inputs { chart: &EMPTY, values: "" }
+    }
 }
 
 /// Whether a repair has to come before the dry run. An older DEPLOYED revision is evidence, and is marked last.
@@ -59,7 +75,7 @@ impl Job<'_> {
     pub async fn look_and_decide(&self) -> Result<(History, Decision), Failure> {
         let seen = self.run.seen(&self.chart.release);
         let decision = self.decide(&seen).await;
-        if seen.is_plain() && decision.action == Action::Nothing {
+        if seen.is_plain() && matches!(decision.action, Action::Nothing | Action::Leave) {
             return Ok((seen, decision));
         }
         let history = self.run.look(&self.chart.release).await?;
@@ -96,47 +112,109 @@ impl Job<'_> {
     /// Returns the outcome and its reason.
     pub async fn handle(&self, written: &Mutex<Written>) -> Result<(Outcome, String), Failure> {
         let (run, name) = (self.run, &self.chart.name);
-        let (mut history, decision) = run.unless_halted(self.settled_decision()).await?;
-        let deadline = Instant::now() + self.timeout();
+        let (history, decision) = run.unless_halted(self.settled_decision()).await?;
         if let Some(warning) = self.foreign_mark(&history, &decision) {
             run.warn(name, &warning);
         }
         if decision.writes() {
             locked(written).before = Some((Instant::now(), history.clone()));
         }
+        let mode = match decision.action {
+            Action::Refuse | Action::Settle(_) => return Err(Failure::new(decision.reason)),
+            Action::Spare => return Ok((Outcome::Protected, decision.reason)),
+            Action::Leave => {
+                return self.note_version_of_absent().await.map(|()| (Outcome::Unchanged, decision.reason));
+            }
+            Action::Retire if self.is_held_early() => return Ok((Outcome::Held, "stopped before its purge".into())),
+            Action::Retire => return self.retire(written).await.map(|()| (Outcome::Purged, decision.reason)),
+            Action::Nothing => None,
+            Action::Deploy(mode) => Some(mode),
+            Action::Purge => Some(Mode::Install),
+        };
+        self.roll_out(mode, history, decision, written).await
+    }
+
+    /// Whether the turn stops before its write.
+    pub fn is_held_early(&self) -> bool {
+        matches!(self.hold, Some(Point::Pre | Point::Mid))
+    }
+
+    async fn roll_out(
+        &self,
+        mode: Option<Mode>,
+        mut history: History,
+        decision: Decision,
+        written: &Mutex<Written>,
+    ) -> Result<(Outcome, String), Failure> {
+        let (run, name, mut deadline) = (self.run, &self.chart.name, Instant::now() + self.timeout());
+        let itinerary = run.unless_halted(self.itinerary(&history, &decision)).await?;
         for repair in decision.repairs.iter().filter(|repair| comes_first(repair)) {
             run.fix(name, &repair.into(), self.timeout()).await?;
             history = run.history(&self.chart.release).await?;
         }
-        let (mode, outcome) = match decision.action {
-            Action::Refuse | Action::Settle(_) => return Err(Failure::new(decision.reason)),
-            Action::Spare => return Ok((Outcome::Protected, decision.reason)),
-            Action::Nothing => (None, if decision.writes() { Outcome::Repaired } else { Outcome::Unchanged }),
-            Action::Deploy(mode) => {
-                (Some(mode), if mode == Mode::Upgrade { Outcome::Upgraded } else { Outcome::Installed })
-            }
-            Action::Purge => {
-                run.span(name, Activity::Delete).finish(self.purge(&history, deadline, written).await)?;
-                history = History::default();
-                (Some(Mode::Install), Outcome::Installed)
-            }
+        if decision.action == Action::Purge {
+            run.span(name, Activity::Delete).finish(self.purge(&history, deadline, written).await)?;
+            history = History::default();
+        }
+        // Actions and scaling have timeouts of their own.
+        let paused = Instant::now();
+        Box::pin(self.lead_in(&itinerary, mode, &history, written)).await?;
+        deadline += paused.elapsed();
+        if itinerary.onward == Onward::Hold {
+            let phase = if self.hold == Some(Point::Pre) { "pre" } else { "mid" };
+            return Ok((Outcome::Held, format!("stopped after its {phase} actions; {}", decision.reason)));
+        }
+
+        let (action, outcome) = match mode {
+            Some(Mode::Upgrade) => (DeployAction::Upgrade, Outcome::Upgraded),
+            Some(_) => (DeployAction::Install, Outcome::Installed),
+            None if decision.writes() => (DeployAction::Noop, Outcome::Repaired),
+            None => (DeployAction::Noop, Outcome::Unchanged),
         };
-        let action = mode.map_or(DeployAction::Noop, |mode| {
-            if mode == Mode::Upgrade { DeployAction::Upgrade } else { DeployAction::Install }
-        });
         let span = run.span(name, Activity::Deploy { action, timeout: self.timeout() });
-        let revision = span.finish(self.write_and_wait(mode, &history, &decision, deadline, written).await)?;
+        let work = async {
+            let revision = self.write(mode, &history, &decision, &itinerary, deadline, written).await?;
+            Ok::<_, Failure>((revision, self.come_up(&itinerary, decision.writes(), deadline).await?))
+        };
+        let (revision, held) = span.finish(work.await)?;
+        if let Some(standing) = held {
+            return Ok((Outcome::Held, format!("stopped waiting, while Kubernetes goes on: {standing}")));
+        }
+        Box::pin(self.lead_out(&itinerary, revision.as_ref(), written)).await?;
 
         if plan::needs_test(self.chart, revision.as_deref()) {
             let span = run.span(name, Activity::Test { timeout: self.chart.test.timeout });
             span.finish(run.test(name, &self.chart.release, self.chart.test, &self.chart.wait.labels).await)?;
         }
+        if mode.is_none() && !itinerary.record.parked.is_empty() {
+            return Ok((Outcome::Repaired, format!("{}; its replicas are restored", decision.reason)));
+        }
         Ok((outcome, decision.reason))
+    }
+
+    /// Brings replicas back, and waits. At a checkpoint it returns how the pods stand.
+    async fn come_up(
+        &self,
+        itinerary: &Itinerary<'_>,
+        wrote: bool,
+        deadline: Instant,
+    ) -> Result<Option<String>, Failure> {
+        let (run, Chart { name, release, wait, .. }) = (self.run, self.chart);
+        let scaled = itinerary.scales_up && run.scale_up(name, release, self.ledger).await?;
+        if let Onward::Share(share) = itinerary.onward {
+            return run.wait_for_share(name, release, share, deadline).await.map(Some);
+        }
+        self.wait(deadline, wrote || scaled).await?;
+        // Tiller's own wait was left out, since it would have passed at zero replicas.
+        if itinerary.scales_up && wait.native {
+            run.wait_for_share(name, release, 100, deadline).await?;
+        }
+        Ok(None)
     }
 
     /// A warning if cleanup under another Manifest could take this release, or this run takes it from one.
     pub fn foreign_mark(&self, history: &History, decision: &Decision) -> Option<String> {
-        let other = history.mark().filter(|other| other != self.mark)?;
+        let other = history.mark().filter(|other| other != self.mark && decision.action != Action::Leave)?;
         Some(if decision.action == Action::Nothing {
             format!(
                 "the release is marked as belonging to {other}, whose cleanup could purge it; --force-upgrade marks it anew"
@@ -166,11 +244,12 @@ impl Job<'_> {
         run.unless_halted(run.wait_until_gone(name, history, deadline)).await
     }
 
-    async fn write_and_wait(
+    async fn write(
         &self,
         mode: Option<Mode>,
         history: &History,
         decision: &Decision,
+        itinerary: &Itinerary<'_>,
         deadline: Instant,
         written: &Mutex<Written>,
     ) -> Result<Option<Arc<Revision>>, Failure> {
@@ -183,13 +262,13 @@ impl Job<'_> {
                 preparation.fixes.extend(late_repairs());
                 run.clear_the_way(name, &preparation, self.timeout()).await?;
             }
-            self.wait(deadline, decision.writes()).await?;
             return Ok(history.latest().cloned());
         };
 
         let mut survey = run.unless_halted(self.survey(mode, history, false)).await?;
         survey.preparation.fixes.extend(late_repairs());
-        let result = async {
+        survey.request.wait &= itinerary.onward == Onward::Finish && !itinerary.scales_up;
+        let call = async {
             run.clear_the_way(name, &survey.preparation, self.timeout()).await?;
             run.step(
                 name,
@@ -205,12 +284,11 @@ impl Job<'_> {
             }
             survey.request.timeout = deadline.saturating_duration_since(Instant::now());
             self.narrating(self.deploy(&survey.request)).await
-        }
-        .await;
+        };
+        let (result, noted) = self.anchoring(Box::pin(call)).await;
         run.undo_adoption(name, &self.chart.release, &survey.preparation).await;
         let revision = result?;
         locked(written).deployed = Some((mode, decision.changes.clone()));
-        self.wait(deadline, true).await?;
-        Ok(Some(revision))
+        noted.map(|()| Some(revision))
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Failure;
+use super::ledger::Shelf;
 use crate::cluster::{Cluster, LockOptions};
 use crate::release::Engine;
 use crate::sandbox::Sandbox;
@@ -42,6 +43,7 @@ pub struct Connection {
     pub(super) engine: Arc<dyn Engine>,
     pub(super) cluster: Option<Cluster>,
     pub(super) lock: LockOptions,
+    pub(super) shelf: Shelf,
     /// Stops the embedded server with the last clone.
     _sandbox: Option<Arc<DropGuard>>,
 }
@@ -65,8 +67,9 @@ impl Connection {
                 ));
             }
         };
+        let shelf = cluster.clone().map_or(Shelf::Nowhere, |cluster| Shelf::Cluster(cluster, namespace.clone()));
         let store = cluster.clone().map_or(Store::Unreachable, |cluster| Store::Cluster(cluster, namespace));
-        Ok(Self { engine: engine(dial, tls, store).await?, cluster, lock, _sandbox: None })
+        Ok(Self { engine: engine(dial, tls, store).await?, cluster, lock, shelf, _sandbox: None })
     }
 
     /// Starts the embedded Tiller on a loopback port, with its releases in `folder`. It touches no cluster.
@@ -78,7 +81,8 @@ impl Connection {
         tokio::spawn(sandbox.clone().serve(listener, stop.clone().cancelled_owned()));
         let guard = Arc::new(stop.drop_guard());
         let engine = engine(Arc::new(address), None, Store::Sandbox(sandbox, folder.into())).await?;
-        Ok(Self { engine, cluster: None, lock: LockOptions::default(), _sandbox: Some(guard) })
+        let shelf = Shelf::Folder(folder.into());
+        Ok(Self { engine, cluster: None, lock: LockOptions::default(), shelf, _sandbox: Some(guard) })
     }
 
     /// The engine's version, such as `v2.17.0`.

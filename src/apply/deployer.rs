@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::rollout::{Rollout, select};
+use super::rollout::{Rollout, horizon, select};
 use super::run::{Run, locked};
 use super::{
-    ApplyOptions, Connection, DeleteOptions, Deletion, Failure, Observer, Outcome, Permits, Preview, ReleaseReport,
-    ReleaseSummary, Report, Results, RollbackOptions, StatusWatch, TestTarget,
+    ActionResult, ApplyOptions, Connection, DeleteOptions, Deletion, Failure, Observer, Permits, Preview,
+    ReleaseReport, ReleaseSummary, Report, Results, RollbackOptions, StatusWatch, TestTarget,
 };
 use crate::manifest::Manifest;
 
@@ -59,8 +59,10 @@ impl Deployer {
 
     /// Brings the Manifest's releases to what its documents say.
     pub async fn apply(&self, manifest: &Manifest, options: &ApplyOptions) -> Report {
-        match select(manifest, options) {
-            Ok(selected) => Rollout::new(&self.run(&manifest.name, options.permits), &selected, options).apply().await,
+        match select(manifest, options).and_then(|selected| Ok((horizon(&selected, options)?, selected))) {
+            Ok((horizon, selected)) => {
+                Rollout::new(&self.run(&manifest.name, options.permits), &selected, horizon, options).apply().await
+            }
             Err(failure) => Report { manifest: manifest.name.clone(), error: Some(failure), ..Report::default() },
         }
     }
@@ -71,6 +73,17 @@ impl Deployer {
         let preview = run.unless_halted(async { run.preview(&select(manifest, options)?, options).await }).await;
         let preview = preview.unwrap_or_else(|failure| Preview { error: Some(failure), ..Preview::default() });
         Preview { manifest: manifest.name.clone(), warnings: locked(&run.warnings).clone(), ..preview }
+    }
+
+    /// Runs one action of a chart now, whatever its `when` and `run` say. `chart` may also be the release's name.
+    pub async fn run_action(
+        &self,
+        manifest: &Manifest,
+        chart: &str,
+        action: &str,
+        options: &ApplyOptions,
+    ) -> ActionResult {
+        self.run(&manifest.name, options.permits).run_by_name(manifest, chart, action, options).await
     }
 
     /// Builds the selected charts, so that their state can be read any number of times.
@@ -102,13 +115,13 @@ impl Deployer {
         Results { releases: locked(&reports).clone(), error }
     }
 
-    /// Returns a release to an earlier revision.
+    /// Returns a release to an earlier revision, and brings back the replicas that the strategy `recreate` took away.
     pub async fn rollback(&self, release: &str, options: &RollbackOptions, permits: Permits) -> Results {
         let (run, mut releases) = (self.run("", permits), Vec::new());
         let work = async {
             run.observe_all().await?;
-            let result = run.roll_back(release, release, options).await;
-            let report = result.as_ref().map(|reason| ReleaseReport::new(release, Outcome::RolledBack, reason));
+            let result = run.roll_back_and_scale_up(release, options).await;
+            let report = result.as_ref().map(|(outcome, reason)| ReleaseReport::new(release, *outcome, reason));
             releases.push(report.unwrap_or_else(|failure| ReleaseReport::failed(release, failure)));
             result.map(drop)
         };

@@ -2,6 +2,7 @@
 //!
 //! Everything starts at a [`Deployer`].
 
+mod action;
 mod build;
 mod chart;
 mod cleanup;
@@ -14,21 +15,31 @@ mod failure;
 mod fix;
 mod guard;
 mod hooks;
+mod ledger;
 mod options;
 mod ownership;
+mod preflight;
 mod prepare;
 mod preview;
+mod preview_stages;
+mod recreate;
 mod report;
+mod resume;
+mod retire;
 mod revert;
 mod rollback;
 mod rollout;
 mod run;
+mod share;
+mod stages;
 mod status;
 mod test;
 mod uninstall;
+mod unpark;
 mod wait;
 mod write;
 
+pub use action::ActionResult;
 pub use connection::{Connection, TillerOptions};
 pub use delete::{DeleteOptions, Deletion};
 pub use deployer::{Controls, Deployer};
@@ -36,7 +47,8 @@ pub use events::{Activity, DeployAction, Event, Observer};
 pub use failure::{Cause, Failure};
 pub use options::{ApplyOptions, Permits, RollbackScope};
 pub use preview::{Preview, Step, StepAction};
-pub use report::{ChartReport, Outcome, ReleaseReport, ReleaseSummary, Report, Results};
+pub use report::{ActionReport, ChartReport, Outcome, ReleaseReport, ReleaseSummary, Report, Results};
+pub use resume::CommandLine;
 pub use rollback::RollbackOptions;
 pub use status::{ChartStatus, StatusWatch};
 pub use test::TestTarget;

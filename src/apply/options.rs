@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use crate::manifest::Chart;
+use super::CommandLine;
+use crate::manifest::{Chart, Context};
 use crate::plan::{OnFailed, Selection};
 use crate::source::FetchOptions;
 
@@ -33,6 +34,12 @@ pub struct ApplyOptions {
     pub on_failed: OnFailed,
     /// What to undo when a chart fails.
     pub rollback_on_failure: Option<RollbackScope>,
+    /// What the `where` of actions is matched against.
+    pub context: Context,
+    /// Where to stop: `CHART:start`, `CHART:pre`, `CHART:mid`, `CHART:N%`, `GROUP` or `N%`.
+    pub until: Option<String>,
+    /// The command that started the run, if one did. The report derives from it the one that goes on from `until`.
+    pub command: CommandLine,
     /// The guards that are lifted.
     pub permits: Permits,
 }
@@ -55,6 +62,12 @@ pub struct Permits {
     pub take_ownership: bool,
     /// A release may be sent although it would not fit a ConfigMap or Secret.
     pub any_size: bool,
+    /// Actions may run on this machine: `script`, `http` and `tcp`. Whoever writes the documents then runs code here.
+    pub scripts: bool,
+    /// With `scripts`, those actions also run in the sandbox, which otherwise only rehearses them.
+    pub scripts_in_sandbox: bool,
+    /// A chart's `version` may be lower than the one last applied.
+    pub older_version: bool,
 }
 
 /// How much of a failed run is undone.

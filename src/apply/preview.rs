@@ -6,14 +6,15 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
-use super::chart::{Job, comes_first};
+use super::chart::{Job, comes_first, inputs_of};
 use super::deploy::{Survey, base_of};
 use super::fix::Fix;
 use super::prepare::{Operation, Preparation};
+use super::rollout::{cleanup_skipped, horizon, to_build};
 use super::run::Run;
 use super::{ApplyOptions, Diff, Failure};
 use crate::manifest::Manifest;
-use crate::plan::{self, Action, Decision};
+use crate::plan::{self, Action, Decision, Point};
 use crate::release::{History, Mark, Mode, Object, Revision};
 
 /// Charts previewed at once. Each costs Tiller two dry runs.
@@ -34,9 +35,10 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Whether apply would change a release. Waits for workloads and tests do not count.
+    /// Whether apply would change a release. Waits for workloads, tests and actions that always run do not count.
     pub fn has_work(&self) -> bool {
-        self.steps.iter().any(|step| !matches!(step.action, StepAction::Nothing | StepAction::Test))
+        let is_idle = |step: &Step| matches!(step.action, StepAction::Nothing | StepAction::Test | StepAction::Stop);
+        self.steps.iter().any(|step| !is_idle(step) && !step.routine)
     }
 }
 
@@ -53,6 +55,10 @@ pub enum StepAction {
     Repair,
     /// Removes the release with its history.
     Purge,
+    /// Runs one of the chart's actions.
+    Action,
+    /// Takes the release's workloads to zero, or back.
+    Scale,
     /// Waits for somebody else's operation to end, and decides again.
     Wait,
     /// Runs the release's tests.
@@ -61,6 +67,8 @@ pub enum StepAction {
     Nothing,
     /// Fails the chart before anything is sent.
     Refuse,
+    /// Ends the run at its checkpoint.
+    Stop,
 }
 
 impl std::fmt::Display for StepAction {
@@ -97,10 +105,12 @@ pub struct Step {
     pub unstable_fields: Vec<String>,
     /// Anything else worth knowing.
     pub notes: Vec<String>,
+    /// Whether every apply takes it, so that it is no sign of a change.
+    pub routine: bool,
 }
 
 impl Step {
-    fn new(release: &str, action: StepAction, reason: impl ToString) -> Self {
+    pub(super) fn new(release: &str, action: StepAction, reason: impl ToString) -> Self {
         Self {
             group: String::new(),
             chart: String::new(),
@@ -114,28 +124,51 @@ impl Step {
             removed_apis: Vec::new(),
             unstable_fields: Vec::new(),
             notes: Vec::new(),
+            routine: false,
         }
     }
 }
 
 impl Run<'_> {
     pub async fn preview(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Preview, Failure> {
-        let (built, mark) = (self.build(manifest, &options.fetch).await?, Mark::of(manifest));
+        let (horizon, mark) = (horizon(manifest, options)?, Mark::of(manifest));
+        let built = self.build(&to_build(manifest), &options.fetch).await?;
         self.observe_all().await?;
+        let ledger = &self.open_ledger(manifest, options).await?;
         let listings = manifest.groups.iter().flat_map(|group| group.charts.iter().map(move |chart| (group, chart)));
-        let jobs: Vec<_> = listings
-            .map(|(group, chart)| (group, Job { run: self, options, mark: &mark, chart, inputs: built.inputs(chart) }))
-            .collect();
-        let drafts: Vec<_> = jobs.iter().map(|(_, job)| job.draft()).collect();
+        let (mut jobs, mut steps) = (Vec::new(), Vec::new());
+        for (index, (group, chart)) in listings.enumerate() {
+            let (inputs, hold) = (inputs_of(chart, &built), horizon.hold(index));
+            // These come first, since they keep the whole run from starting.
+            steps.extend(self.objections(chart, hold, ledger, options).into_iter().map(|why| Step {
+                group: group.name.clone(),
+                chart: chart.name.clone(),
+                blocked: Some(why.clone()),
+                ..Step::new(&chart.release, StepAction::Refuse, why)
+            }));
+            jobs.push((group, Job { run: self, options, mark: &mark, chart, inputs, ledger, hold }));
+        }
+        let drafts: Vec<_> = jobs.iter().take(horizon.turns).map(|(_, job)| job.draft()).collect();
         let drafts: Vec<_> = futures::stream::iter(drafts).buffered(AT_ONCE).try_collect().await?;
 
         // Diffs come last, when the secrets of every chart's rendering are known.
-        let mut steps = Vec::new();
         for ((group, job), draft) in jobs.iter().zip(drafts) {
             let named = |step| Step { group: group.name.clone(), chart: job.chart.name.clone(), ..step };
             steps.extend(job.finish(draft).into_iter().map(named));
         }
-        if options.cleanup && options.selection.is_everything() {
+        if let Some((until, (group, job))) = options.until.as_ref().zip(jobs.get(horizon.turns.saturating_sub(1))) {
+            let reason = match job.hold {
+                Some(Point::Share(share)) => {
+                    format!("the checkpoint {until}: {share}% of the pods are updated and ready")
+                }
+                _ => format!("the checkpoint {until}"),
+            };
+            let stop = Step::new(&job.chart.release, StepAction::Stop, reason);
+            steps.push(Step { group: group.name.clone(), chart: job.chart.name.clone(), ..stop });
+        }
+        if let Some(warning) = cleanup_skipped(options).filter(|_| options.cleanup) {
+            self.warn("", warning);
+        } else if options.cleanup {
             let sweep = self.survey_cleanup(manifest).await?;
             steps.extend(sweep.spared.iter().map(|spared| {
                 Step::new(&spared.release, StepAction::Nothing, format!("spared by cleanup: {}", spared.reason))
@@ -152,8 +185,6 @@ impl Run<'_> {
                     .map(|refusal| if index == 0 { refusal.to_string() } else { "cleanup purges nothing".into() });
                 steps.push(purge);
             }
-        } else if options.cleanup {
-            self.warn("", "cleanup is skipped, because only part of the Manifest is selected");
         }
         let blocked: BTreeSet<_> =
             steps.iter().filter(|step| step.blocked.is_some()).map(|step| step.release.as_str()).collect();
@@ -185,12 +216,13 @@ impl Run<'_> {
 }
 
 /// A chart's steps before their diffs are drawn.
-struct Draft {
-    before: Vec<Step>,
-    main: Step,
-    base: Option<Arc<Revision>>,
-    rendered: Option<Arc<Revision>>,
-    tests: bool,
+pub(super) struct Draft {
+    pub before: Vec<Step>,
+    pub main: Step,
+    pub after: Vec<Step>,
+    pub base: Option<Arc<Revision>>,
+    pub rendered: Option<Arc<Revision>>,
+    pub tests: bool,
 }
 
 impl Job<'_> {
@@ -201,6 +233,7 @@ impl Job<'_> {
         let mut draft = Draft {
             before: Vec::new(),
             main: step(StepAction::Nothing),
+            after: Vec::new(),
             base: None,
             rendered: None,
             tests: self.chart.test.enabled,
@@ -208,8 +241,18 @@ impl Job<'_> {
         draft
             .before
             .extend(decision.repairs.iter().map(|repair| Step::new(release, StepAction::Repair, Fix::from(repair))));
+        // Actions and scaling follow the repair of the record and a purge, and precede what clears the write's way.
+        let mut mended = draft.before.len();
         match decision.action {
-            Action::Spare => draft.tests = false,
+            Action::Spare | Action::Leave => draft.tests = false,
+            Action::Retire if self.is_held_early() => {
+                (draft.main.reason, draft.tests) = ("the run stops before its purge".into(), false)
+            }
+            Action::Retire => {
+                let preparation = run.prepare_uninstall(&run.history(release).await?).await;
+                (draft.main, draft.tests) =
+                    (run.guarded(step(StepAction::Purge), &preparation, &mut draft.before), false);
+            }
             Action::Settle(_) => (draft.main, draft.tests) = (step(StepAction::Wait), false),
             Action::Refuse => {
                 (draft.main, draft.tests) =
@@ -227,12 +270,16 @@ impl Job<'_> {
                 let purge =
                     run.guarded(step(StepAction::Purge), &run.prepare_uninstall(&history).await, &mut draft.before);
                 draft.before.push(purge);
+                mended = draft.before.len();
                 draft.main = Step::new(release, StepAction::Install, "it is purged first");
             }
             Action::Deploy(mode) => {
                 draft.main = step(if mode == Mode::Upgrade { StepAction::Upgrade } else { StepAction::Install });
                 self.draft_deploy(mode, &history, &decision, &mut draft).await;
             }
+        }
+        if matches!(decision.action, Action::Nothing | Action::Deploy(_) | Action::Purge) {
+            self.draft_stages(&history, &decision, mended, &mut draft).await?;
         }
         let stored = history.last_good().into_iter().chain(&draft.rendered);
         let objects: Vec<_> = stored.flat_map(|revision| revision.objects()).collect();
@@ -270,7 +317,7 @@ impl Job<'_> {
         draft.rendered = rendered;
     }
 
-    fn finish(&self, Draft { mut before, mut main, base, rendered, tests }: Draft) -> Vec<Step> {
+    fn finish(&self, Draft { mut before, mut main, after, base, rendered, tests }: Draft) -> Vec<Step> {
         let secrets = &self.run.secrets;
         main.diffs.extend(base.iter().flat_map(|base| plan::input_diffs(base.inputs(), self.inputs, secrets)));
         if let Some(rendered) = &rendered {
@@ -290,6 +337,7 @@ impl Job<'_> {
         }
         let tests = tests && main.blocked.is_none();
         before.push(main);
+        before.extend(after);
         before.extend(
             tests.then(|| {
                 Step::new(&self.chart.release, StepAction::Test, "its tests have not passed on this revision")

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Failure, Status};
-use crate::manifest::{Chart, Group};
+use crate::manifest::{Chart, Group, Phase};
 
 /// The result of an apply. The first five lists are Armada's, and hold full release names.
 #[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
@@ -29,6 +29,10 @@ pub struct Report {
     pub cleanup: Vec<ReleaseReport>,
     /// Each release that was to be rolled back after a failure.
     pub rollback: Vec<ReleaseReport>,
+    /// The checkpoint that the run reached, if it had one.
+    pub checkpoint: Option<String>,
+    /// The command that goes on from there, with its secrets masked.
+    pub resume: Option<String>,
     /// Every warning of the run.
     pub warnings: Vec<String>,
     /// How long the run took.
@@ -56,10 +60,12 @@ pub enum Outcome {
     Purged,
     /// The release is uninstalled, and its history is kept.
     Deleted,
-    /// The release's tests passed.
+    /// The release's tests, or an action, passed.
     Passed,
     /// The release is protected, and was left alone.
     Protected,
+    /// The work was stopped at its checkpoint.
+    Held,
     /// The work was not started.
     Skipped,
     /// The work was stopped between two writes.
@@ -106,6 +112,22 @@ pub struct ChartReport {
     pub revision: Option<i32>,
     /// The time spent on it, without fetching.
     pub seconds: f64,
+    /// The actions that its turn started, in order.
+    pub actions: Vec<ActionReport>,
+}
+
+/// What happened to one action.
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct ActionReport {
+    /// The action's name.
+    pub name: String,
+    /// The phase in which it ran.
+    pub when: Phase,
+    /// How it ended. It is `Failed` even if the failure was ignored, and `Skipped` if the sandbox rehearsed it.
+    pub outcome: Outcome,
+    /// Why.
+    pub reason: String,
 }
 
 impl ChartReport {
@@ -119,6 +141,7 @@ impl ChartReport {
             reason: "the run ended before its turn".into(),
             revision: None,
             seconds: 0.0,
+            actions: Vec::new(),
         }
     }
 }

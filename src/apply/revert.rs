@@ -21,7 +21,10 @@ impl Job<'_> {
         }
         let history = run.history(release).await?;
         if history.number() == before.number() {
-            return Ok(None);
+            let restored = run.scale_up(name, release, self.ledger).await?;
+            return Ok(
+                restored.then(|| (Outcome::Repaired, "it was not upgraded, and its replicas are restored".into()))
+            );
         }
         if let Some(good) = before.last_good() {
             run.step(name, &format!("rolling {release} back to revision {}", good.number));
@@ -31,7 +34,9 @@ impl Job<'_> {
                 hooks: false,
                 ..RollbackOptions::default()
             };
-            return Ok(Some((Outcome::RolledBack, run.roll_back(name, release, &options).await?)));
+            let reason = run.roll_back(name, release, &options).await?;
+            let restored = run.scale_up(name, release, self.ledger).await?;
+            return Ok(Some((Outcome::RolledBack, reason + if restored { "; its replicas are restored" } else { "" })));
         }
         let (purge, outcome) = match before.latest().map(|latest| latest.status) {
             None => (true, Outcome::Purged),

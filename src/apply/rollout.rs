@@ -8,19 +8,24 @@ use std::time::Instant;
 use futures::StreamExt;
 
 use super::build::Built;
-use super::chart::{Job, Written};
+use super::chart::{Job, Written, inputs_of};
 use super::failure::listing;
+use super::ledger::Ledger;
 use super::run::{Run, locked};
 use super::{
     Activity, ApplyOptions, Cause, ChartReport, Event, Failure, Outcome, ReleaseReport, Report, RollbackScope,
 };
-use crate::manifest::{Chart, Group, Manifest};
+use crate::manifest::{Chart, DesiredState, Group, Manifest};
+use crate::plan::{Horizon, Point};
 use crate::release::{Mark, Mode};
 
 /// One listing of a chart in a group.
 struct Turn<'a> {
     group: &'a Group,
     chart: &'a Chart,
+    /// Whether it comes before the checkpoint, and where it is held if it has the checkpoint.
+    taken: bool,
+    hold: Option<Point>,
     report: Mutex<ChartReport>,
     written: Mutex<Written>,
 }
@@ -45,12 +50,13 @@ pub(super) struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    pub fn new(run: &'a Run<'a>, manifest: &'a Manifest, options: &'a ApplyOptions) -> Self {
-        let turn = |group, chart| Turn {
-            group,
-            chart,
-            report: ChartReport::not_started(group, chart).into(),
-            written: Mutex::default(),
+    pub fn new(run: &'a Run<'a>, manifest: &'a Manifest, horizon: Horizon, options: &'a ApplyOptions) -> Self {
+        let turn = |(index, (group, chart))| {
+            let (taken, mut report) = (index < horizon.turns, ChartReport::not_started(group, chart));
+            if !taken {
+                report.reason = "it comes after the checkpoint".into();
+            }
+            Turn { group, chart, taken, hold: horizon.hold(index), report: report.into(), written: Mutex::default() }
         };
         Self {
             run,
@@ -60,7 +66,9 @@ impl<'a> Rollout<'a> {
             turns: manifest
                 .groups
                 .iter()
-                .flat_map(|group| group.charts.iter().map(move |chart| turn(group, chart)))
+                .flat_map(|group| group.charts.iter().map(move |chart| (group, chart)))
+                .enumerate()
+                .map(turn)
                 .collect(),
             release_locks: manifest
                 .charts()
@@ -75,66 +83,87 @@ impl<'a> Rollout<'a> {
         let start = Instant::now();
         let span = self.run.span("", Activity::Apply);
         let result = async {
-            let built = self.run.unless_halted(self.run.build(self.manifest, &self.options.fetch)).await?;
+            let built = self.run.unless_halted(self.run.build(&to_build(self.manifest), &self.options.fetch)).await?;
             self.run.exclusively("apply", self.apply_built(&built)).await
         };
         let error = span.finish(result.await).err();
-        Report { seconds: start.elapsed().as_secs_f64(), error, ..self.report() }
+        let checkpoint = self.options.until.clone().filter(|_| error.is_none());
+        let resume = checkpoint.as_ref().and_then(|_| self.options.command.resume(&self.run.secrets));
+        Report { seconds: start.elapsed().as_secs_f64(), error, checkpoint, resume, ..self.report() }
     }
 
-    fn job<'s>(&'s self, chart: &'s Chart, built: &'s Built) -> Job<'s> {
-        Job { run: self.run, options: self.options, mark: &self.mark, chart, inputs: built.inputs(chart) }
+    fn job<'s>(&'s self, turn: &Turn<'s>, built: &'s Built, ledger: &'s Ledger) -> Job<'s> {
+        let Turn { chart, hold, .. } = *turn;
+        Job {
+            run: self.run,
+            options: self.options,
+            mark: &self.mark,
+            chart,
+            inputs: inputs_of(chart, built),
+            ledger,
+            hold,
+        }
     }
 
     async fn apply_built(&self, built: &Built) -> Result<(), Failure> {
         self.run.unless_halted(self.run.observe_all()).await?;
-        self.check_sizes(built)?;
+        let ledger = self.run.unless_halted(self.run.open_ledger(self.manifest, self.options)).await?;
+        self.check(built, &ledger)?;
         self.run.warn_of_skipped_work(self.manifest, self.options);
-        for group in self.manifest.groups.iter().filter(|group| !group.charts.is_empty()) {
-            self.run.may_go_on()?;
-            if let Some(failure) = self.group(group, built).await {
-                // A stop is the operator's word to write nothing more.
-                self.run.may_go_on()?;
-                self.revert(group, built).await;
-                return Err(failure);
-            }
-        }
-        match (self.options.cleanup, self.options.selection.is_everything()) {
-            (true, true) => return self.run.clean_up(self.manifest, &self.cleanup).await,
-            (true, false) => self.run.warn("", "cleanup is skipped, because only part of the Manifest is selected"),
-            (false, _) => {}
+        let result = self.groups(built, &ledger).await;
+        self.turns.iter().for_each(|turn| self.job(turn, built, &ledger).warn_if_parked());
+        result?;
+        match cleanup_skipped(self.options) {
+            _ if !self.options.cleanup => {}
+            Some(warning) => self.run.warn("", warning),
+            None => return self.run.clean_up(self.manifest, &self.cleanup).await,
         }
         Ok(())
     }
 
-    /// Finds a release that is too large before anything is written. One that is stored as it is has proved to fit.
-    fn check_sizes(&self, built: &Built) -> Result<(), Failure> {
-        let oversized = self.manifest.charts().filter_map(|chart| {
-            let job = self.job(chart, built);
+    async fn groups(&self, built: &Built, ledger: &Ledger) -> Result<(), Failure> {
+        for group in &self.manifest.groups {
+            let turns: Vec<_> =
+                self.turns.iter().filter(|turn| turn.taken && std::ptr::eq(turn.group, group)).collect();
+            if turns.is_empty() {
+                continue;
+            }
+            self.run.may_go_on()?;
+            if let Some(failure) = self.group(group, turns, built, ledger).await {
+                // A stop is the operator's word to write nothing more.
+                self.run.may_go_on()?;
+                self.revert(group, built, ledger).await;
+                return Err(failure);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds what stands against the run before anything is written. A release that is stored as it is has proved to fit.
+    fn check(&self, built: &Built, ledger: &Ledger) -> Result<(), Failure> {
+        let mut problems = Vec::new();
+        for turn in &self.turns {
+            let (job, chart) = (self.job(turn, built, ledger), turn.chart);
             let stored = self
                 .run
                 .seen(&chart.release)
                 .iter()
                 .any(|revision| crate::chart::changes(revision.inputs(), job.inputs).is_empty());
-            if stored { None } else { job.check_size(None).err().map(|failure| failure.within(&chart.name)) }
-        });
-        match oversized.collect::<Vec<_>>() {
-            failures if failures.is_empty() => Ok(()),
-            failures => Err(Failure::new(listing("nothing was changed:", failures))),
+            let oversized = if stored { None } else { job.check_size(None).err().map(|failure| failure.message) };
+            let objections = self.run.objections(chart, turn.hold, ledger, self.options);
+            problems
+                .extend(oversized.into_iter().chain(objections).map(|problem| format!("{}: {problem}", chart.name)));
         }
+        if problems.is_empty() { Ok(()) } else { Err(Failure::new(listing("nothing was changed:", problems))) }
     }
 
     /// A failure stops a sequenced group. In any other, every chart still has its turn.
-    async fn group(&self, group: &Group, built: &Built) -> Option<Failure> {
+    async fn group(&self, group: &Group, turns: Vec<&Turn<'_>>, built: &Built, ledger: &Ledger) -> Option<Failure> {
         let sequenced = group.sequenced || self.options.sequenced;
-        self.run.emit(Event::Group { name: &group.name, charts: group.charts.len(), sequenced });
-        let limit = if sequenced {
-            1
-        } else {
-            self.options.concurrency.map_or(usize::MAX, NonZeroUsize::get).min(group.charts.len())
-        };
-        let turns = self.turns.iter().filter(|turn| std::ptr::eq(turn.group, group));
-        let turns: Vec<_> = turns.map(|turn| self.take_turn(turn, built, limit)).collect();
+        self.run.emit(Event::Group { name: &group.name, charts: turns.len(), sequenced });
+        let limit =
+            if sequenced { 1 } else { self.options.concurrency.map_or(usize::MAX, NonZeroUsize::get).min(turns.len()) };
+        let turns: Vec<_> = turns.into_iter().map(|turn| self.take_turn(turn, built, ledger, limit)).collect();
         let (mut results, mut failures) = (futures::stream::iter(turns).buffer_unordered(limit), Vec::new());
         while let Some(result) = results.next().await {
             failures.extend(result.err());
@@ -145,7 +174,13 @@ impl<'a> Rollout<'a> {
         Failure::of_all(failures)
     }
 
-    async fn take_turn(&self, turn: &Turn<'_>, built: &Built, concurrency: usize) -> Result<(), Failure> {
+    async fn take_turn(
+        &self,
+        turn: &Turn<'_>,
+        built: &Built,
+        ledger: &Ledger,
+        concurrency: usize,
+    ) -> Result<(), Failure> {
         let (run, chart) = (self.run, turn.chart);
         let _alone = self.release_locks[chart.release.as_str()].lock().await;
         run.may_go_on()?;
@@ -158,6 +193,7 @@ impl<'a> Rollout<'a> {
                 reason: reason.into(),
                 revision,
                 seconds: start.elapsed().as_secs_f64(),
+                actions: locked(&turn.written).actions.clone(),
                 ..report.clone()
             };
             report.clone()
@@ -165,7 +201,7 @@ impl<'a> Rollout<'a> {
         // This stands if the run is aborted.
         record(Outcome::Interrupted, "interrupted");
         let span = run.span(&chart.name, Activity::Handle { concurrency });
-        let result = span.finish(self.job(chart, built).handle(&turn.written).await);
+        let result = span.finish(self.job(turn, built, ledger).handle(&turn.written).await);
         let report = match &result {
             Ok((outcome, reason)) => record(*outcome, reason),
             Err(failure) => record(Outcome::of(failure), &failure.message),
@@ -175,7 +211,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// Undoes the writes within the scope, newest first.
-    async fn revert(&self, failed_group: &Group, built: &Built) {
+    async fn revert(&self, failed_group: &Group, built: &Built, ledger: &Ledger) {
         let in_scope = |turn: &&Turn<'_>| match self.options.rollback_on_failure {
             None => false,
             Some(RollbackScope::Chart) => matches!(turn.outcome(), Outcome::Failed | Outcome::Unknown),
@@ -195,7 +231,7 @@ impl<'a> Rollout<'a> {
                 // A rollback beside a running upgrade leaves two DEPLOYED revisions.
                 Some(ReleaseReport::new(&turn.chart.release, Outcome::Skipped, "its last write may still be running"))
             } else {
-                self.job(turn.chart, built).revert(&before, purged).await
+                self.job(turn, built, ledger).revert(&before, purged).await
             };
             locked(&self.rollback).extend(report);
         }
@@ -221,6 +257,7 @@ impl<'a> Rollout<'a> {
                 (chart.outcome, chart.reason) =
                     (Outcome::Unknown, format!("interrupted during its {what}, which Tiller carries on with"));
             }
+            chart.actions.clone_from(&written.actions);
             report.purge.extend(written.purged.then(|| release.clone()));
             report.protected.extend((chart.outcome == Outcome::Protected).then(|| release.clone()));
             match &written.deployed {
@@ -245,4 +282,27 @@ impl<'a> Rollout<'a> {
 /// The selected part of a Manifest.
 pub(super) fn select(manifest: &Manifest, options: &ApplyOptions) -> Result<Manifest, Failure> {
     options.selection.narrow(manifest).map_err(|problem| Failure::of(Cause::Usage, problem))
+}
+
+/// How far a run over the selected part goes.
+pub(super) fn horizon(selected: &Manifest, options: &ApplyOptions) -> Result<Horizon, Failure> {
+    Horizon::of(selected, options.until.as_deref()).map_err(|problem| Failure::of(Cause::Usage, problem))
+}
+
+/// The charts that need their source. That of a retired chart may be long gone.
+pub(super) fn to_build(manifest: &Manifest) -> Manifest {
+    let mut part = manifest.clone();
+    for group in &mut part.groups {
+        group.charts.retain(|chart| chart.staging.state == DesiredState::Deployed);
+    }
+    part
+}
+
+/// A warning if the run covers too little of the Manifest to clean up after it.
+pub(super) fn cleanup_skipped(options: &ApplyOptions) -> Option<&'static str> {
+    if !options.selection.is_everything() {
+        Some("cleanup is skipped, because only part of the Manifest is selected")
+    } else {
+        options.until.as_ref().map(|_| "cleanup is skipped, because the run stops at a checkpoint")
+    }
 }

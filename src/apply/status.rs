@@ -4,12 +4,13 @@ use futures::future::try_join_all;
 use serde::Serialize;
 
 use super::build::Built;
+use super::rollout::to_build;
 use super::run::Run;
 use super::wait::kinds_and_names;
 use super::{ApplyOptions, Failure, Status};
 use crate::chart;
 use crate::health::{State, WorkloadStatus};
-use crate::manifest::{Chart, Group, Manifest};
+use crate::manifest::{Chart, DesiredState, Group, Manifest};
 
 /// One chart's release and workloads. Its texts have their secrets masked.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,7 +32,7 @@ pub struct ChartStatus {
     pub revision: Option<i32>,
     /// That revision's status.
     pub status: Option<Status>,
-    /// Whether that revision is DEPLOYED with what the documents say.
+    /// Whether that revision is DEPLOYED with what the documents say, or the release is as its `state` asks.
     pub matches_documents: bool,
     /// What there is to say about the release itself.
     pub messages: Vec<String>,
@@ -48,7 +49,7 @@ pub struct StatusWatch<'a> {
 
 impl<'a> StatusWatch<'a> {
     pub(super) async fn new(run: Run<'a>, manifest: Manifest, options: &ApplyOptions) -> Result<Self, Failure> {
-        let built = run.unless_halted(run.build(&manifest, &options.fetch)).await?;
+        let built = run.unless_halted(run.build(&to_build(&manifest), &options.fetch)).await?;
         if run.cluster().is_none() {
             run.warn("", "without Kubernetes access, states come from the release records alone");
         }
@@ -67,8 +68,9 @@ impl<'a> StatusWatch<'a> {
         // A chart waits if its release is yet to be written and an apply would not have reached it.
         let mut first_unready: Option<(&Group, &Chart)> = None;
         for ((group, chart), status) in listings().zip(&mut charts) {
-            let ready =
-                status.matches_documents && matches!(status.state, State::Running | State::Completed | State::Stopped);
+            // Apply waits only for the workloads of a chart that it deploys.
+            let is_well = matches!(status.state, State::Running | State::Completed | State::Stopped);
+            let ready = status.matches_documents && (is_well || chart.staging.state != DesiredState::Deployed);
             let unwritten =
                 !status.matches_documents && matches!(status.status, None | Some(Status::Deployed | Status::Deleted));
             let blocker = first_unready.filter(|(earlier, _)| group.sequenced || !std::ptr::eq(*earlier, group));
@@ -100,11 +102,17 @@ impl<'a> StatusWatch<'a> {
                 .for_each(|text| *text = run.secrets.mask(text));
         }
         let health = State::of_chart(&workloads);
+        let desired = chart.staging.state;
         let (state, message) = match installed {
+            None if desired != DesiredState::Deployed => (State::Absent, None),
             None => (State::Pending, Some("not installed".to_owned())),
             Some(latest) if latest.namespace != chart.namespace => {
                 (State::Error, Some(format!("the release is in namespace {}", latest.namespace)))
             }
+            Some(_) if desired == DesiredState::Absent => {
+                (health, Some("installed, though its state is `absent`".into()))
+            }
+            Some(latest) if latest.status == Status::Deployed && desired == DesiredState::Unchanged => (health, None),
             Some(latest) if latest.status == Status::Deployed => {
                 let changes = chart::changes(latest.inputs(), self.built.inputs(chart));
                 (
@@ -134,6 +142,7 @@ impl<'a> StatusWatch<'a> {
                 )
             }
         };
+        let is_left = desired == DesiredState::Unchanged;
         Ok(ChartStatus {
             group: group.name.clone(),
             chart: chart.name.clone(),
@@ -143,8 +152,8 @@ impl<'a> StatusWatch<'a> {
             waiting_on: None,
             revision: latest.map(|latest| latest.number),
             status: latest.map(|latest| latest.status),
-            matches_documents: message.is_none(),
-            messages: message.into_iter().collect(),
+            matches_documents: message.is_none() || is_left,
+            messages: message.into_iter().chain(is_left.then(|| "its state is `unchanged`".into())).collect(),
             workloads,
         })
     }

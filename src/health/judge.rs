@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 
+use super::action::is_action_pod;
 use super::assess::{Assessment, Standing};
 use super::pod;
 use super::view::{View, has_owner};
@@ -60,7 +61,7 @@ pub(super) fn judge(item: &WaitResource, skipped_pods: SkippedPods, codes: &Succ
 
 fn judge_pods(item: &WaitResource, skipped_pods: SkippedPods, codes: &SuccessCodes, view: &View) -> Verdict {
     let mut verdict = Verdict::default();
-    let selects = |pod: &Pod| matches(&item.labels, &pod.metadata) && !pod::is_remnant(pod);
+    let selects = |pod: &Pod| matches(&item.labels, &pod.metadata) && !pod::is_remnant(pod) && !is_action_pod(pod);
 
     // Ready pods prove nothing while their controller has yet to replace them, or to make the rest.
     let mut superseded = Vec::new();

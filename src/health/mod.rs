@@ -3,7 +3,9 @@
 //! `feed` and `source` read the cluster into a `View`. `pod`, `job` and `rollout` are pure functions of it, which
 //! `assess` gathers for one workload and `judge` for one wait item. `wait` and `status` are the two consumers.
 
+mod action;
 mod assess;
+mod census;
 mod failure;
 mod feed;
 mod job;
@@ -17,6 +19,8 @@ mod tests;
 mod view;
 mod wait;
 
+pub(crate) use action::{ACTION_LABEL, ActionState};
+pub(crate) use census::{Count, PARKED_ANNOTATION};
 pub use failure::WaitError;
 pub use source::Watcher;
 pub use status::{State, WorkloadStatus};

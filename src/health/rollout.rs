@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 use kube::core::{Selector, SelectorExt};
 
 use super::assess::Standing;
-use super::view::{View, explained, has_owner, is_owned_by};
+use super::view::{View, explained, has_owner, is_owned_by, name};
 use crate::cluster::matches;
 use crate::manifest::{Labels, MinReady, WaitKind};
 
@@ -117,6 +117,25 @@ impl<'a> Rollout<'a> {
     /// Whether every pod that exists comes from the current spec.
     pub(super) fn is_up_to_date(&self) -> bool {
         self.observed && self.outdated() == 0
+    }
+
+    pub(super) fn is_observed(&self) -> bool {
+        self.observed
+    }
+
+    /// Whether the controller has seen its spec and counts no pod.
+    pub(super) fn is_idle(&self) -> bool {
+        self.observed && self.existing == 0
+    }
+
+    /// A sentence for each ReplicaSet of an earlier spec that still holds pods.
+    pub(super) fn older_sets(&self, view: &View) -> Vec<String> {
+        let is_older = |set: &ReplicaSet| self.template.is_some_and(|template| !is_made_from(set, template));
+        let older = view.replica_sets.iter().filter(|set| is_owned_by(&set.metadata, self.meta) && is_older(set));
+        let held = older.map(|set| (name(&set.metadata), set.status.as_ref().map_or(0, |status| status.replicas)));
+        let mut held: Vec<_> = held.filter(|&(_, pods)| pods > 0).collect();
+        held.sort_unstable();
+        held.iter().map(|(set, pods)| format!("pods still held by the older ReplicaSet {set}: {pods}")).collect()
     }
 
     /// The verdict of a wait for this controller.

@@ -134,10 +134,14 @@ impl Namespace {
 
     /// Loads what only serves to explain. Failing to is no reason to fail.
     pub(super) async fn load_explanations(&self, view: &mut View, source: Source) {
-        let all = Labels::new();
+        self.load_replica_sets(view, source).await;
+        view.events = self.events.read(source, &Labels::new()).await.unwrap_or_default();
+    }
+
+    /// Without them, a Deployment's pods count as current only once all of them are.
+    pub(super) async fn load_replica_sets(&self, view: &mut View, source: Source) {
         if !view.deployments.is_empty() {
-            view.replica_sets = self.replica_sets.read(source, &all).await.unwrap_or_default();
+            view.replica_sets = self.replica_sets.read(source, &Labels::new()).await.unwrap_or_default();
         }
-        view.events = self.events.read(source, &all).await.unwrap_or_default();
     }
 }

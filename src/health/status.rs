@@ -37,6 +37,8 @@ pub enum State {
     Pending,
     /// Held up by an earlier chart. Only a caller that knows the order of charts can tell.
     Waiting,
+    /// Not installed, and not meant to be. Only a chart can be so.
+    Absent,
 }
 
 impl State {
@@ -68,6 +70,7 @@ impl fmt::Display for State {
             Self::Error => "error",
             Self::Pending => "pending",
             Self::Waiting => "waiting",
+            Self::Absent => "absent",
         })
     }
 }

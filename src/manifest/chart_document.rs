@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::fields::Field;
-use super::{Chart, Position, Protection, Recipe, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait};
+use super::{Chart, Position, Protection, Recipe, Staging, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait};
 use super::{rollout, source_section, upgrade_section, values, wait_section};
 use crate::release::is_dns_label;
 use crate::source::Source;
@@ -28,6 +28,7 @@ pub(super) struct ChartDocument {
     test_decided: bool,
     delete_timeout: Duration,
     success_codes: SuccessCodes,
+    staging: Staging,
 }
 
 impl ChartDocument {
@@ -55,6 +56,7 @@ impl ChartDocument {
         let (source, release, dependencies) =
             (data.require("source"), data.require("release"), data.get("dependencies"));
         let (test, test_decided) = test(&data.get("test"));
+        let (success_codes, staging) = rollout::read(&root.get("metadata"));
         Self {
             source_position: source.position.clone(),
             source: source_section::read(source),
@@ -75,7 +77,8 @@ impl ChartDocument {
                 .get("timeout")
                 .seconds()
                 .unwrap_or(Duration::from_secs(300)),
-            success_codes: rollout::read(&root.get("metadata")),
+            success_codes,
+            staging,
         }
     }
 
@@ -94,6 +97,7 @@ impl ChartDocument {
             test: Test { enabled, ..self.test },
             delete_timeout: self.delete_timeout,
             success_codes: self.success_codes.clone(),
+            staging: self.staging.clone(),
         }
     }
 }

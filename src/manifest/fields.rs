@@ -119,6 +119,17 @@ impl<'a> Field<'a> {
         self.typed("a string", Node::as_str)
     }
 
+    /// What stands beside the word that the field holds.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Option<T> {
+        let (word, words) = (self.string()?, choices.iter().map(|&(word, _)| word));
+        let found = choices.iter().find(|(known, _)| *known == word).map(|&(_, value)| value);
+        if found.is_none() {
+            let hint = suggestion(word, words.clone());
+            self.error(format_args!("must be one of {}{hint}", words.collect::<Vec<_>>().join(", ")));
+        }
+        found
+    }
+
     pub fn boolean(&self) -> Option<bool> {
         self.typed("true or false", |node| if let Value::Bool(flag) = node.value { Some(flag) } else { None })
     }

@@ -2,6 +2,7 @@
 //!
 //! [`Documents::check`] is the way from text to a [`Manifest`].
 
+mod action_section;
 mod catalogue;
 mod chart_document;
 mod document;
@@ -14,6 +15,7 @@ mod model;
 mod overrides;
 mod rollout;
 mod source_section;
+mod staging;
 mod upgrade_section;
 mod values;
 mod wait_section;
@@ -25,8 +27,10 @@ pub use finding::{Finding, Severity, Subject};
 pub use link::{Checked, Target};
 pub use model::{Chart, Group, Manifest, Neighbour, Protection, Recipe, TemplateNames, Test, Upgrade, Values};
 pub use overrides::{Assignment, AssignmentError};
+pub use staging::{Action, Context, DesiredState, OnFailure, Phase, Staging, Strategy};
 pub use workloads::{Deletion, DeletionKind, Labels, MinReady, SkippedPods, Wait, WaitKind, WaitResource};
 
 pub(crate) use finding::suggestion;
+pub(crate) use staging::{HttpWork, PodWork, Work};
 
 pub use crate::yaml::Position;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Deletion, Position, SuccessCodes, Wait};
+use super::{Deletion, Position, Staging, SuccessCodes, Wait};
 use crate::source::Source;
 
 /// A Manifest with its groups and charts in run order.
@@ -77,6 +77,8 @@ pub struct Chart {
     pub delete_timeout: Duration,
     /// The exit codes that count as success in a wait.
     pub success_codes: SuccessCodes,
+    /// Its desired state, version, strategy and actions.
+    pub staging: Staging,
 }
 
 /// What is needed to build a chart, or a dependency of one.

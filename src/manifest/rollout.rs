@@ -1,25 +1,43 @@
 //! Reads `metadata.rollout`, where Windlass's own settings live because Armada ignores them there.
 
 use super::fields::Field;
-use super::{ExitCodes, Labels, SuccessCodes, suggestion};
+use super::{DesiredState, ExitCodes, Labels, Staging, Strategy, SuccessCodes, action_section, suggestion};
 use crate::yaml::{self, Value};
 
-pub(super) fn read(metadata: &Field<'_>) -> SuccessCodes {
+pub(super) fn read(metadata: &Field<'_>) -> (SuccessCodes, Staging) {
     for (key, field) in metadata.entries().into_iter().filter(|(key, _)| key != "rollout") {
         let hint = suggestion(&key, ["rollout"]);
         if !hint.is_empty() {
             field.warn(format_args!("is ignored{hint}"));
         }
     }
-    let rollout = metadata.get("rollout").closed(&["compat", "success_exit_codes"]);
+    let rollout =
+        metadata.get("rollout").closed(&["compat", "state", "version", "strategy", "success_exit_codes", "actions"]);
     let compat = rollout.get("compat");
     if compat.string().is_some_and(|mode| mode != "armada") {
         compat.error("must be `armada`");
     }
-    success_codes(&rollout.get("success_exit_codes"))
+    (success_codes(&rollout.get("success_exit_codes")), staging(&rollout))
 }
 
-fn success_codes(field: &Field<'_>) -> SuccessCodes {
+fn staging(rollout: &Field<'_>) -> Staging {
+    let states = [
+        ("deployed", DesiredState::Deployed),
+        ("absent", DesiredState::Absent),
+        ("unchanged", DesiredState::Unchanged),
+    ];
+    let strategies = [("rolling", Strategy::Rolling), ("recreate", Strategy::Recreate)];
+    let (version, strategy) = (rollout.get("version"), rollout.get("strategy").choice(&strategies).unwrap_or_default());
+    let whole = |number: i64| u64::try_from(number).map_err(|_| version.error("must not be negative")).ok();
+    Staging {
+        state: rollout.get("state").choice(&states).unwrap_or_default(),
+        version: version.integer().and_then(whole),
+        strategy,
+        actions: action_section::read(&rollout.get("actions"), strategy),
+    }
+}
+
+pub(super) fn success_codes(field: &Field<'_>) -> SuccessCodes {
     if field.node.is_none_or(|node| node.as_list().is_none()) {
         return SuccessCodes::new(exit_codes(field).map(|codes| (Labels::new(), codes)).into_iter().collect());
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::chart::{self, Inputs};
-use crate::manifest::{Chart, Protection};
+use crate::manifest::{Chart, DesiredState, Protection};
 use crate::release::{History, Mode, Revision, Status};
 
 /// What apply does with a release that is failed, stuck or deleted.
@@ -45,6 +45,10 @@ pub(crate) enum Action {
     Deploy(Mode),
     /// Purge, then install.
     Purge,
+    /// Purge, because the release is to be absent.
+    Retire,
+    /// Do nothing at all: no action, no wait and no test.
+    Leave,
     /// Wait, for at most this long, and decide again.
     Settle(Duration),
     /// Leave a protected release as it is, and go on.
@@ -67,11 +71,18 @@ impl Decision {
     }
 
     pub fn writes(&self) -> bool {
-        !self.repairs.is_empty() || matches!(self.action, Action::Deploy(_) | Action::Purge)
+        !self.repairs.is_empty() || matches!(self.action, Action::Deploy(_) | Action::Purge | Action::Retire)
     }
 }
 
 pub(crate) fn decide(chart: &Chart, inputs: Inputs<'_>, history: &History, circumstances: &Circumstances) -> Decision {
+    let absent = chart.staging.state == DesiredState::Absent;
+    if chart.staging.state == DesiredState::Unchanged {
+        return Decision::new(Action::Leave, "its state is `unchanged`");
+    }
+    if absent && history.latest().is_none_or(|latest| latest.status == Status::Deleted) {
+        return Decision::new(Action::Leave, "its state is `absent`, and it is not installed");
+    }
     let Some(latest) = history.latest() else { return Decision::new(Action::Deploy(Mode::Install), "not installed") };
     let state = format!("revision {} is {}", latest.number, latest.status);
     // Tiller takes an empty namespace for `default`.
@@ -82,7 +93,7 @@ pub(crate) fn decide(chart: &Chart, inputs: Inputs<'_>, history: &History, circu
         );
         return Decision::new(Action::Refuse, reason);
     }
-    if latest.status == Status::Deployed {
+    if latest.status == Status::Deployed && !absent {
         return deployed(chart, inputs, history, latest, circumstances);
     }
     let age = latest.age(circumstances.now);
@@ -90,12 +101,14 @@ pub(crate) fn decide(chart: &Chart, inputs: Inputs<'_>, history: &History, circu
         let reason = format!("{state} since {} s ago, so the operation may still be running", age.as_secs());
         return Decision::new(Action::Settle(circumstances.timeout - age), reason);
     }
+    let state = if absent { "its state is `absent`".into() } else { state };
     match (chart.protection, circumstances.on_failed) {
         (Some(Protection::Continue), _) => Decision::new(Action::Spare, format!("{state}, and the chart is protected")),
         (Some(Protection::Halt), _) => Decision::new(
             Action::Refuse,
             format!("{state}, and the chart is protected; it needs an operator's attention"),
         ),
+        (None, _) if absent => Decision::new(Action::Retire, state),
         (None, OnFailed::Purge) => Decision::new(Action::Purge, format!("{state}, and --on-failed is purge")),
         (None, OnFailed::Repair) => broken(inputs, history, latest, circumstances, &state),
     }

@@ -1,12 +1,18 @@
 //! From desired and observed state to steps, each with its reason. Nothing here does I/O.
 
+mod action_pod;
+mod checkpoint;
 mod cleanup;
 mod decide;
 mod diff;
 mod drift;
 mod guard;
+mod record;
 mod selection;
+mod stage;
 
+pub(crate) use action_pod::{ActionPod, action_pod, pod_name};
+pub(crate) use checkpoint::{Horizon, Point};
 pub(crate) use cleanup::{Verdict, candidates, is_sweeping, judge};
 pub use decide::OnFailed;
 pub(crate) use decide::{Action, Circumstances, Decision, Repair, decide, needs_test};
@@ -14,7 +20,9 @@ pub use diff::{Diff, DiffLine};
 pub(crate) use diff::{input_diffs, object_diffs, restarts, unstable_fields};
 pub(crate) use drift::{Evidence, projection, undo_drift};
 pub(crate) use guard::{Doomed, Fate, blamed_as_existing, claimants, doomed_by_patch, doomed_by_uninstall, tenants};
+pub(crate) use record::{Anchor, Parked, PodName, Record};
 pub use selection::Selection;
+pub(crate) use stage::{Itinerary, Onward, Setting, Stage, needs_record, stage};
 
 #[cfg(test)]
 pub(crate) mod fixtures;

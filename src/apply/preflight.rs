@@ -1,0 +1,72 @@
+//! What refuses a staged rollout before anything changes. Apply and plan share it.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::ledger::{Ledger, Shelf};
+use super::run::Run;
+use super::{ApplyOptions, Failure};
+use crate::manifest::{Action, Chart, DesiredState, Manifest};
+use crate::plan::{self, Point};
+
+/// Records read at once.
+const AT_ONCE: usize = 16;
+
+impl Run<'_> {
+    /// Reads the records of the charts that need one, and learns the secrets in their actions.
+    pub async fn open_ledger(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Ledger, Failure> {
+        let (ledger, mut reads, mut unset) = (Ledger::default(), Vec::new(), BTreeSet::new());
+        for chart in manifest.charts() {
+            chart.staging.actions.iter().for_each(|action| self.learn_action(action));
+            if plan::needs_record(chart, &options.context).is_some() {
+                reads.push(ledger.load(self, &chart.release));
+            }
+            let keys = chart.staging.actions.iter().flat_map(|action| action.filter.keys());
+            unset.extend(keys.filter(|key| !options.context.contains_key(*key)));
+        }
+        for key in unset {
+            self.warn("", &format!("actions filter on `{key}`, which no --context sets, so it counts as empty"));
+        }
+        futures::stream::iter(reads).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        Ok(ledger)
+    }
+
+    pub fn learn_action(&self, action: &Action) {
+        self.secrets.learn_inputs(&std::sync::Arc::default(), &action.definition);
+    }
+
+    /// Every reason why the run may not start on account of this chart.
+    pub fn objections(
+        &self,
+        chart: &Chart,
+        hold: Option<Point>,
+        ledger: &Ledger,
+        options: &ApplyOptions,
+    ) -> Vec<String> {
+        let (staging, mut found) = (&chart.staging, Vec::new());
+        if matches!(self.connection.shelf, Shelf::Nowhere) {
+            let share = matches!(hold, Some(Point::Share(1..))).then(|| "a checkpoint at a share of its pods".into());
+            let needs = plan::needs_record(chart, &options.context).into_iter().chain(share);
+            found.extend(needs.map(|need| format!("{need} needs Kubernetes access, which --tiller-only rules out")));
+        }
+        if let Some((version, applied)) = staging.version.zip(ledger.get(&chart.release).version)
+            && version < applied
+            && staging.state != DesiredState::Unchanged
+            && !self.permits.older_version
+        {
+            found.push(format!(
+                "version {version} is older than version {applied}, which was applied last; update the documents, or \
+                 pass --allow-older"
+            ));
+        }
+        found.extend(staging.planned(&options.context).into_iter().filter_map(|action| self.forbids(action)));
+        found
+    }
+
+    /// Why an action may not run at all, if it may not.
+    pub fn forbids(&self, action: &Action) -> Option<String> {
+        (action.is_local() && !self.permits.scripts)
+            .then(|| format!("action {} runs on this machine, which needs --allow-scripts", action.name))
+    }
+}

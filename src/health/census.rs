@@ -1,0 +1,98 @@
+//! Counts the pods of named controllers, for the steps that go by numbers: scaling, and a checkpoint's share.
+
+use std::collections::BTreeSet;
+
+use kube::api::ObjectMeta;
+
+use super::assess::kind_name;
+use super::pod;
+use super::source::{Source, Watcher};
+use super::view::{View, name};
+use crate::cluster::ClusterError;
+use crate::manifest::{Labels, SkippedPods, Wait, WaitKind};
+use crate::release::ObjectId;
+
+/// On a workload that the strategy `recreate` has scaled to zero. It holds the release's name.
+pub(crate) const PARKED_ANNOTATION: &str = "windlass/scaled-down";
+
+pub(super) fn parked_by(object: &ObjectMeta) -> Option<&str> {
+    object.annotations.as_ref()?.get(PARKED_ANNOTATION).map(String::as_str)
+}
+
+/// The pods of one controller.
+pub(crate) struct Count {
+    pub id: ObjectId,
+    pub desired: i64,
+    /// Whether the controller has seen its spec and counts no pod.
+    pub is_idle: bool,
+    /// The names of those that have not ended. One that is terminating is still at work.
+    pub alive: Vec<String>,
+    /// How many are ready and come from the current spec.
+    pub fresh: i64,
+    /// A sentence for each older ReplicaSet that still holds pods.
+    pub older_sets: Vec<String>,
+}
+
+impl Watcher {
+    /// Counts those of `ids` that exist. When the shared watches show what is `decisive`, the server is asked instead.
+    pub(crate) async fn census(
+        &self,
+        ids: &[ObjectId],
+        decisive: &(dyn Fn(&[Count]) -> bool + Sync),
+    ) -> Result<Vec<Count>, ClusterError> {
+        let seen = self.count(ids, Source::Watch).await?;
+        if decisive(&seen) { self.count(ids, Source::Server).await } else { Ok(seen) }
+    }
+
+    async fn count(&self, ids: &[ObjectId], source: Source) -> Result<Vec<Count>, ClusterError> {
+        let (mut counts, all) = (Vec::new(), Labels::new());
+        let places: BTreeSet<_> = ids.iter().map(|id| id.namespace.as_str()).collect();
+        for place in places {
+            let (namespace, mut view) = (self.namespace(place)?, View::default());
+            for kind in [WaitKind::Deployment, WaitKind::StatefulSet, WaitKind::DaemonSet] {
+                if ids.iter().any(|id| id.namespace == place && id.kind == kind_name(kind)) {
+                    namespace.load(&mut view, kind, &all, source).await?;
+                }
+            }
+            namespace.load_replica_sets(&mut view, source).await;
+            namespace.load(&mut view, WaitKind::Pod, &all, source).await?;
+            for rollout in view.rollouts() {
+                let (kind, own_name) = (kind_name(rollout.kind()), name(rollout.meta));
+                let id = ObjectId { kind: kind.into(), namespace: place.into(), name: own_name.into() };
+                if !ids.contains(&id) {
+                    continue;
+                }
+                let mut pods = rollout.pods(&view);
+                pods.retain(|pod| !matches!(pod::phase(pod), "Succeeded" | "Failed"));
+                let fresh = pods
+                    .iter()
+                    .filter(|pod| pod::is_ready(pod) && !pod::is_remnant(pod) && rollout.is_current(pod, &view));
+                counts.push(Count {
+                    id,
+                    desired: rollout.desired,
+                    is_idle: rollout.is_idle(),
+                    fresh: rollout.is_observed().then(|| fresh.count()).and_then(|n| n.try_into().ok()).unwrap_or(0),
+                    alive: pods.iter().map(|pod| name(&pod.metadata).into()).collect(),
+                    older_sets: rollout.older_sets(&view),
+                });
+                // A DaemonSet that its controller has not seen yet wants no pods, for all that its status says.
+                if let Some(count) = counts.last_mut().filter(|_| !rollout.is_observed()) {
+                    count.desired = count.desired.max((rollout.kind() == WaitKind::DaemonSet).into());
+                }
+            }
+        }
+        Ok(counts)
+    }
+
+    /// Whether a workload of `release` is marked as scaled down. It reads only the watches that `wait` starts anyway.
+    pub(crate) async fn shows_parked(&self, namespace: &str, wait: &Wait, release: &str) -> bool {
+        let (Ok(namespace), mut view) = (self.namespace(namespace), View::default()) else { return false };
+        let by_pods = wait.skipped_pods == SkippedPods::OwnedByJob;
+        for kind in [WaitKind::Deployment, WaitKind::StatefulSet] {
+            if wait.resources.iter().any(|item| item.kind == kind || by_pods && item.kind == WaitKind::Pod) {
+                _ = namespace.load(&mut view, kind, &Labels::new(), Source::Watch).await;
+            }
+        }
+        view.rollouts().any(|rollout| parked_by(rollout.meta) == Some(release))
+    }
+}

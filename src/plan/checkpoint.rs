@@ -1,0 +1,65 @@
+//! `--until`: where a run stops. It is a place in the Manifest, so the same command always stops at the same one.
+
+use crate::manifest::{Manifest, suggestion};
+
+/// A place within one chart's turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Point {
+    /// After the pre actions.
+    Pre,
+    /// After the mid actions, which is just before the write.
+    Mid,
+    /// After the write, when this percentage of the pods is updated and ready.
+    Share(u8),
+}
+
+/// How far a run goes. The charts listed after a checkpoint do not start, even in a parallel group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Horizon {
+    /// How many listings of charts have their turn, in run order.
+    pub turns: usize,
+    /// Where the last of them is held.
+    pub point: Option<Point>,
+}
+
+fn percentage(text: &str) -> Option<u8> {
+    let digits = text.strip_suffix('%').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+    digits.parse().ok().filter(|&share| share <= 100)
+}
+
+impl Horizon {
+    /// `manifest` is the selected part.
+    pub fn of(manifest: &Manifest, until: Option<&str>) -> Result<Self, String> {
+        let (count, whole) = (manifest.charts().count(), |turns| Ok(Self { turns, point: None }));
+        let Some(until) = until else { return whole(count) };
+        if let Some(last) = manifest.groups.iter().position(|group| group.name == until) {
+            return whole(manifest.groups[..=last].iter().map(|group| group.charts.len()).sum());
+        }
+        if let Some(share) = percentage(until) {
+            return whole((count * usize::from(share)).div_ceil(100));
+        }
+        let unknown = |why: String| format!("`{until}` is not a checkpoint: {why}");
+        let Some((name, word)) = until.rsplit_once(':') else {
+            let hint = suggestion(until, manifest.groups.iter().map(|group| group.name.as_str()));
+            return Err(unknown(format!("use a selected group, 0% to 100%, or CHART:start|pre|mid|N%{hint}")));
+        };
+        let named = manifest.charts().position(|chart| chart.name == name);
+        let index = named.or_else(|| manifest.charts().position(|chart| chart.release == name)).ok_or_else(|| {
+            let hint = suggestion(name, manifest.charts().map(|chart| chart.name.as_str()));
+            unknown(format!("no selected chart is named `{name}`{hint}"))
+        })?;
+        let point = match (word, percentage(word)) {
+            ("start", _) => return whole(index),
+            ("pre", _) => Point::Pre,
+            ("mid", _) => Point::Mid,
+            (_, Some(share)) => Point::Share(share),
+            _ => return Err(unknown("those of a chart are start, pre, mid, and 0% to 100%".into())),
+        };
+        Ok(Self { turns: index + 1, point: Some(point) })
+    }
+
+    /// Where the listing at `index` is held, if it is.
+    pub fn hold(self, index: usize) -> Option<Point> {
+        self.point.filter(|_| index + 1 == self.turns)
+    }
+}
