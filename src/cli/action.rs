@@ -1,0 +1,57 @@
+//! `windlass action run`.
+
+use clap::{Args, Subcommand};
+use windlass::apply::{ActionResult, ApplyOptions};
+
+use super::connect::Connect;
+use super::context::Context;
+use super::input::Input;
+use super::output;
+use super::staging::Acting;
+
+#[derive(Subcommand)]
+pub enum Action {
+    /// Run one action of a chart now, whatever its `when` and `run` say
+    #[command(after_help = "Example: windlass action run keystone:rotate-keys site.yaml")]
+    Run(Run),
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The chart, and the name of one of its actions
+    #[arg(value_name = "CHART:ACTION", value_parser = names)]
+    action: (String, String),
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    acting: Acting,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+fn names(text: &str) -> Result<(String, String), &'static str> {
+    text.rsplit_once(':').map(|(chart, action)| (chart.into(), action.into())).ok_or("expected CHART:ACTION")
+}
+
+impl Action {
+    pub async fn run(self, context: &Context) -> u8 {
+        let Self::Run(Run { action: (chart, action), input, acting, connect }) = self;
+        let work = async {
+            let (config, mut options) = (context.config()?, ApplyOptions::default());
+            options.fetch = input.reading.fetch.options(&config);
+            acting.fill(&mut options);
+            let manifest = input.manifest(context, &config).await?;
+            let connected = connect.open(context, &config).await?;
+            Ok(connected.deployer(&context.controls).run_action(&manifest, &chart, &action, &options).await)
+        };
+        let result = work.await.unwrap_or_else(|failure| {
+            let mut result = ActionResult::default();
+            result.error = Some(failure);
+            result
+        });
+        let line = |ran: &windlass::apply::ActionReport| {
+            format!("{chart}:{action} {}: {}\n", output::outcome(ran.outcome), ran.reason)
+        };
+        context.finish(&result, || result.action.iter().map(line).collect(), result.error.as_ref())
+    }
+}

@@ -1,0 +1,60 @@
+//! The options of staged rollouts.
+
+use clap::Args;
+use windlass::apply::{ApplyOptions, CommandLine, Report};
+
+/// What `action run` takes too.
+#[derive(Args)]
+pub struct Acting {
+    /// What the `where` of actions is matched against, as in env=prod
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Rollout")]
+    context: Vec<(String, String)>,
+    /// Let script, http and tcp actions run on this machine
+    #[arg(long, help_heading = "Guards")]
+    allow_scripts: bool,
+    /// Really run those under --sandbox too, where they are otherwise only rehearsed
+    #[arg(long, requires = "allow_scripts", help_heading = "Guards")]
+    scripts_in_sandbox: bool,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
+impl Acting {
+    pub fn fill(&self, options: &mut ApplyOptions) {
+        options.context = self.context.iter().cloned().collect();
+        options.permits.scripts = self.allow_scripts;
+        options.permits.scripts_in_sandbox = self.scripts_in_sandbox;
+    }
+}
+
+#[derive(Args)]
+pub struct Staging {
+    /// Stop at CHART:start, CHART:pre, CHART:mid or CHART:N%, after GROUP, or after N% of the charts
+    #[arg(long, value_name = "CHECKPOINT", help_heading = "Rollout")]
+    until: Option<String>,
+    /// Apply a chart whose `version` is lower than the one last applied
+    #[arg(long, help_heading = "Guards")]
+    allow_older: bool,
+    #[command(flatten)]
+    acting: Acting,
+}
+
+impl Staging {
+    pub fn fill(&self, options: &mut ApplyOptions) {
+        self.acting.fill(options);
+        options.until.clone_from(&self.until);
+        options.permits.older_version = self.allow_older;
+        options.command = CommandLine(std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect());
+    }
+}
+
+/// What follows the summary of a run that has reached its checkpoint.
+pub fn farewell(report: &Report) -> String {
+    match (&report.checkpoint, &report.resume) {
+        (Some(checkpoint), Some(command)) => format!("Stopped at {checkpoint}. To go on, run:\n  {command}\n"),
+        _ => String::new(),
+    }
+}
