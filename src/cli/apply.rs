@@ -46,6 +46,8 @@ pub struct Policy {
     /// Send a release that would not fit a ConfigMap or Secret, for a Tiller with SQL storage
     #[arg(long, help_heading = "Guards")]
     skip_size_check: bool,
+    #[command(flatten)]
+    staging: super::staging::Staging,
 }
 
 impl Policy {
@@ -61,6 +63,7 @@ impl Policy {
         options.permits.data_loss = self.allow_data_loss;
         options.permits.take_ownership = self.take_ownership;
         options.permits.any_size = self.skip_size_check;
+        self.staging.fill(&mut options);
         options
     }
 }

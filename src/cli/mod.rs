@@ -1,5 +1,6 @@
 //! The command line: a thin caller of the library.
 
+mod action;
 mod apply;
 mod config;
 mod connect;
@@ -14,6 +15,7 @@ mod remote;
 mod sandbox;
 mod serve;
 mod signals;
+mod staging;
 mod status;
 mod unlock;
 mod validate;
@@ -98,6 +100,9 @@ enum Command {
     /// Serve Armada's REST API
     #[command(after_help = "Example: windlass serve --listen :8000 --auth token --token-file tokens")]
     Serve(serve::Serve),
+    /// Work with the actions in `metadata.rollout`
+    #[command(subcommand)]
+    Action(action::Action),
     /// Work with the embedded Tiller, which renders no template and creates no object
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
@@ -117,6 +122,7 @@ impl Command {
             Self::Tiller(command) => command.run(context).await,
             Self::Unlock(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Action(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
         }
     }

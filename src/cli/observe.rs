@@ -97,7 +97,8 @@ impl Observe {
             context.progress.warn("", &cause);
             report.warnings.push(cause);
         }
-        let status = context.finish(&report, || summary(&report) + &records.timeline.summary(), report.error.as_ref());
+        let text = || summary(&report) + &records.timeline.summary() + &super::staging::farewell(&report);
+        let status = context.finish(&report, text, report.error.as_ref());
         if let Some(seconds) = self.metrics_linger.filter(|_| outlets.listener.is_some()) {
             context.progress.line("", &format!("serving the metrics for {seconds} s more"));
             controls.stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(seconds.into()))).await;
