@@ -1,0 +1,13 @@
+//! Staged rollouts: desired state, actions, checkpoints and strategies.
+
+#[macro_use]
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod actions;
+mod checkpoints;
+mod once;
+mod pods;
+mod recreate;
+mod state;
+mod support;
