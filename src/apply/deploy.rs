@@ -115,7 +115,7 @@ impl<'a> Job<'a> {
                 let text = "`force` is left out: over a FAILED revision it can make Tiller delete the whole release. --allow-data-loss keeps it";
                 survey.preparation.warnings.push(text.into());
             }
-            if self.run.cluster().is_none() {
+            if self.run.cluster().is_none() || survey.preparation.blind {
                 self.undo_over_grpc(&operation, failed, &mut survey.preparation).await;
             }
         }
@@ -162,19 +162,22 @@ impl<'a> Job<'a> {
         };
         for reset in earlier.iter().filter(|reset| !is_undone(reset)) {
             let (id, number) = (&reset.wanted.id, reset.revision);
-            preparation.warnings.push(format!(
-                "{id} may keep values of revision {number}; only with Kubernetes access can they be reset"
-            ));
+            preparation
+                .warnings
+                .push(format!("{id} may keep values of revision {number}; they can be reset only with access to it"));
         }
         if own.is_empty() && doomed.is_empty() {
             return;
         }
-        if self.is_harmless(operation.history, failed, doomed).await {
+        // A rollback would leave an amendment in the wrong record.
+        let amends = preparation.fixes.iter().any(|fix| matches!(fix, Fix::Amend { .. }));
+        if !amends && self.is_harmless(operation.history, failed, doomed).await {
+            preparation.fixes.retain(|fix| !matches!(fix, Fix::Reset(..)));
             preparation.fixes.push(Fix::RollBack { to: operation.base.clone(), optional: own.is_empty() });
         } else if let Some(reset) = own.first() {
             preparation.obstacles.push(format!(
                 "{} may keep values of the failed revision {}. The rollback that would undo them deletes data or another's \
-                 object; apply again with Kubernetes access, or see `windlass rollback`",
+                 object; apply again with access to the object, or see `windlass rollback`",
                 reset.wanted.id, failed.number
             ));
         }

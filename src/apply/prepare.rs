@@ -35,6 +35,8 @@ pub(super) struct Preparation {
     /// What no flag of the data guard lifts.
     pub obstacles: Vec<String>,
     pub warnings: Vec<String>,
+    /// Whether an object that may need a reset could not be read.
+    pub blind: bool,
 }
 
 impl Preparation {
@@ -104,9 +106,8 @@ impl Run<'_> {
         for reset in operation.resets(&adopted).into_iter().chain(self.takeovers(operation).await) {
             let mut live = match self.live(&reset.wanted).await {
                 Live::Present(live) => live,
-                Live::Unknown if self.cluster().is_some() && reset.matters() => {
-                    let (id, number) = (&reset.wanted.id, reset.revision);
-                    preparation.warnings.push(format!("{id} cannot be read, and may keep values of revision {number}"));
+                Live::Unknown if reset.matters() => {
+                    preparation.blind = true;
                     continue;
                 }
                 Live::Unknown | Live::Absent => continue,

@@ -49,7 +49,7 @@ pub struct Serve {
     /// Rules that replace Armada's defaults [default: as armada.conf says]
     #[arg(long, value_name = "FILE")]
     policy_file: Option<PathBuf>,
-    /// Let --auth none listen beyond loopback
+    /// Let --auth none listen beyond loopback, and answer under any host name
     #[arg(long)]
     allow_unauthenticated: bool,
     /// A folder that callers' documents and sources may be read from [default: none]
@@ -61,7 +61,7 @@ pub struct Serve {
     /// The largest request body
     #[arg(long, value_name = "BYTES", default_value_t = 16 << 20)]
     max_body: usize,
-    /// The most guarded requests at work or waiting for the lock
+    /// The most guarded requests at work or waiting for the lock, up to 256
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=256))]
     max_requests: u16,
     /// How long operations may go on after a signal before they are stopped
@@ -162,6 +162,8 @@ impl Serve {
             files.iter().try_fold(Policy::default(), |policy, file| policy.with_file(file)).map_err(Failure::new)?;
         let tls = self.listen_cert.as_ref().zip(self.listen_key.as_ref());
         server.tls = tls.map(|(certificate, key)| Tls::load(certificate, key)).transpose().map_err(Failure::new)?;
+        files.iter().for_each(|file| tracing::info!("policy read from {}", file.display()));
+        server.local_names_only &= !self.allow_unauthenticated;
         server.lock_wait = config.tiller.lock.acquire_timeout;
         (server.max_body, server.max_requests) = (self.max_body, self.max_requests.into());
         Ok(())

@@ -43,6 +43,10 @@ impl Client {
         controls: &Controls,
     ) -> Result<Value, Failure> {
         let (spec, mut url) = (route.spec(), self.base.clone());
+        // No encoding keeps these in their place in a path.
+        if spec.path.contains("{release}") && matches!(release, "" | "." | "..") {
+            return Err(Failure::new(format!("there is no release named {release:?}")));
+        }
         let release = percent_encoding::utf8_percent_encode(release, percent_encoding::NON_ALPHANUMERIC);
         url.set_path(&format!("{BASE}/stream/{}", spec.path.replace("{release}", &release.to_string())));
         url.query_pairs_mut().extend_pairs(query);

@@ -89,6 +89,7 @@ async fn handle(shared: Arc<Shared>, endpoint: Endpoint, request: Request) -> Re
             Reply::refusal(StatusCode::NOT_FOUND, "HTTPRouteNotFound", "no such route").into_response()
         }
         _ if method == Method::OPTIONS => (allow, Reply::ok(Value::Null)).into_response(),
+        Endpoint::Health if method == Method::HEAD => return StatusCode::NO_CONTENT.into_response(),
         _ if method != allowed && !old_rollback => {
             let message = format!("this route takes {allowed}");
             (allow, Reply::refusal(StatusCode::METHOD_NOT_ALLOWED, "HTTPMethodNotAllowed", message)).into_response()
@@ -126,12 +127,18 @@ async fn start(
 ) -> Result<Response, Reply> {
     let (head, body) = request.into_parts();
     let (settings, name) = (&shared.settings, route.spec().path);
+    if settings.local_names_only && !header(&head.headers, "host").is_none_or(is_local_name) {
+        let message =
+            "without authentication, the Host must be localhost or an IP address; see --allow-unauthenticated";
+        return Err(Reply::refusal(StatusCode::FORBIDDEN, "ActionForbidden", message));
+    }
     let caller = settings.auth.identify(&head.headers).await?;
     settings.policy.enforce(route.spec().rule, &caller)?;
     let busy = format!("the server is at its limit of {} requests (--max-requests)", settings.max_requests);
     let slot = shared.slots.clone().try_acquire_owned();
     let slot = slot.map_err(|_| Reply::refusal(StatusCode::SERVICE_UNAVAILABLE, "TooManyRequests", busy))?;
-    let query = Query::parse(route, head.uri.query().unwrap_or_default(), streamed || !route.is_armadas());
+    let strict = streamed || !route.is_armadas();
+    let query = Query::parse(route, head.uri.query().unwrap_or_default(), strict);
     let query = query.map_err(|message| Reply::failed("", &Failure::of(Cause::Usage, message)))?;
     let body = if route.reads_documents() { read(&head.headers, body, settings.max_body).await? } else { Bytes::new() };
 
@@ -151,6 +158,7 @@ async fn start(
     let operation = Operation {
         route,
         query,
+        strict,
         release: release.decode_utf8_lossy().into_owned(),
         media: media.unwrap_or_default().trim().to_ascii_lowercase(),
         body,
@@ -176,6 +184,12 @@ async fn start(
         Some(stream) => stream.respond(reply),
         None => reply.await.into_response(),
     })
+}
+
+/// Whether a `Host` header is one that no web page could have made resolve to this machine.
+fn is_local_name(authority: &str) -> bool {
+    let url = url::Url::parse(&format!("http://{authority}"));
+    url.is_ok_and(|url| url.domain().is_none_or(|name| name == "localhost"))
 }
 
 fn observer(shared: &Shared, route: Route, id: &str, sink: Option<stream::Sink>) -> Observer {

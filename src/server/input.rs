@@ -28,6 +28,8 @@ pub struct Posted {
     /// Applied last, in order.
     #[serde(deserialize_with = "any_number")]
     pub overrides: Vec<Override>,
+    #[serde(flatten, skip_serializing)]
+    unknown: std::collections::BTreeMap<String, serde::de::IgnoredAny>,
 }
 
 /// A YAML stream.
@@ -81,6 +83,7 @@ fn any_number<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -
 /// Reads a body by its media type, which is in lower case and has no parameters.
 pub(super) async fn documents(
     route: Route,
+    strict: bool,
     media: &str,
     body: &[u8],
     fetch: &FetchOptions,
@@ -108,6 +111,9 @@ pub(super) async fn documents(
             &Failure::new(format!("the body {fault}, at line {} column {}", error.line(), error.column())),
         )
     })?;
+    if let Some(key) = posted.unknown.keys().next().filter(|_| strict) {
+        return Err(unreadable(route, &Failure::new(format!("this server does not know the key {key:?} of the body"))));
+    }
     if posted.hrefs.iter().all(String::is_empty) && posted.documents.is_empty() {
         return Err(Reply { body: Value::Null, ..unreadable(route, &Failure::new("the body names no documents")) });
     }

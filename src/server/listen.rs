@@ -58,11 +58,13 @@ impl Tls {
 pub(super) async fn serve(listener: TcpListener, tls: Option<Tls>, router: Router, stop: impl Future<Output = ()>) {
     let (slots, closing) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), CancellationToken::new());
     let (mut stop, mut connections) = (pin!(stop), JoinSet::new());
+    let mut open = std::collections::VecDeque::<CancellationToken>::new();
     loop {
+        open.retain(|closed| !closed.is_cancelled());
         let (slot, accepted) = tokio::select! {
             () = &mut stop => break,
             Some(_) = connections.join_next() => continue,
-            next = async { (slots.clone().acquire_owned().await, listener.accept().await) } => next,
+            next = async { (make_room(&slots, &open).await, listener.accept().await) } => next,
         };
         let socket = match accepted {
             Ok((socket, _)) => socket,
@@ -73,9 +75,10 @@ pub(super) async fn serve(listener: TcpListener, tls: Option<Tls>, router: Route
             }
         };
         _ = socket.set_nodelay(true);
-        let (tls, router, closing) = (tls.clone(), router.clone(), closing.clone());
+        let (tls, router, closing) = (tls.clone(), router.clone(), closing.child_token());
+        open.push_back(closing.clone());
         connections.spawn(async move {
-            let _slot = slot;
+            let _held = (slot, closing.clone().drop_guard());
             match tls {
                 None => converse(socket, router, &closing).await,
                 Some(tls) => {
@@ -89,6 +92,20 @@ pub(super) async fn serve(listener: TcpListener, tls: Option<Tls>, router: Route
     drop(listener);
     closing.cancel();
     _ = timeout(FAREWELL, async { while connections.join_next().await.is_some() {} }).await;
+}
+
+/// A free slot. When there is none, the oldest connections are closed, each at once if it is idle and else after its answer.
+async fn make_room(
+    slots: &Arc<Semaphore>,
+    open: &std::collections::VecDeque<CancellationToken>,
+) -> Option<tokio::sync::OwnedSemaphorePermit> {
+    for oldest in open {
+        match timeout(Duration::from_millis(5), slots.clone().acquire_owned()).await {
+            Ok(slot) => return slot.ok(),
+            Err(_) => oldest.cancel(),
+        }
+    }
+    slots.clone().acquire_owned().await.ok()
 }
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, closing: &CancellationToken) {

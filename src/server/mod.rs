@@ -48,6 +48,8 @@ pub struct Server {
     pub connector: Connector,
     /// How callers are told apart.
     pub auth: Auth,
+    /// Refuses a `Host` other than `localhost` or an IP address. It starts out true for [`Auth::None`].
+    pub local_names_only: bool,
     /// Who may use which route.
     pub policy: Policy,
     /// How references and sources are fetched. Without a `reach`, no local path is allowed.
@@ -80,6 +82,7 @@ impl Server {
     pub fn new(connector: Connector, auth: Auth) -> Self {
         Self {
             connector,
+            local_names_only: matches!(auth, Auth::None),
             auth,
             policy: Policy::default(),
             fetch: FetchOptions::default(),

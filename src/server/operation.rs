@@ -20,6 +20,8 @@ use crate::source::Reach;
 pub(super) struct Operation {
     pub route: Route,
     pub query: Query,
+    /// Whether an unknown key of the body is an error.
+    pub strict: bool,
     /// From the path, if it has one.
     pub release: String,
     pub media: String,
@@ -78,7 +80,8 @@ impl Operation {
     }
 
     async fn documents(&self, shared: &Shared) -> Result<Documents, Reply> {
-        self.unless_stopped(input::documents(self.route, &self.media, &self.body, &shared.settings.fetch)).await
+        self.unless_stopped(input::documents(self.route, self.strict, &self.media, &self.body, &shared.settings.fetch))
+            .await
     }
 
     async fn manifest(&self, shared: &Shared) -> Result<Manifest, Reply> {
@@ -106,7 +109,11 @@ impl Operation {
     }
 
     async fn access<'a>(&self, shared: &'a Shared) -> Result<Access<'a>, Reply> {
-        let _turn = if self.route.writes() { Some(self.take_turn(shared).await?) } else { None };
+        let turn = if self.route.writes() { Some(self.take_turn(shared).await?) } else { None };
+        self.connect(shared, turn).await
+    }
+
+    async fn connect<'a>(&self, shared: &Shared, _turn: Option<MutexGuard<'a, ()>>) -> Result<Access<'a>, Reply> {
         let connect = async { (shared.settings.connector)().await.map_err(|failure| self.failed(&failure)) };
         let connection = self.unless_stopped(connect).await?;
         if connection.is_sandbox() {
@@ -149,8 +156,10 @@ impl Operation {
     }
 
     async fn apply(&self, shared: &Shared) -> Result<Reply, Reply> {
+        // The turn comes first, or older documents that are slow to read would be applied over newer ones.
+        let turn = self.take_turn(shared).await?;
         let manifest = self.manifest(shared).await?;
-        let access = self.access(shared).await.map_err(|mut reply| {
+        let access = self.connect(shared, Some(turn)).await.map_err(|mut reply| {
             reply.result["manifest"] = json!(manifest.name);
             reply
         })?;

@@ -23,7 +23,7 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn number(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|&number| i32::try_from(number).is_ok())
+    text.parse().ok()
 }
 
 impl Query {
@@ -34,6 +34,10 @@ impl Query {
             let (name, kind) = match route.parameters().find(|(known, ..)| *known == name) {
                 Some((name, kind, _)) => (name, kind),
                 None if strict => return Err(format!("this server does not know the parameter {name:?}")),
+                // Passing over this one would turn a rehearsal into a rollout.
+                None if name == "dry_run" && boolean(&value) != Some(false) => {
+                    return Err("there is no `dry_run`; use the route `plan`".into());
+                }
                 None => continue,
             };
             let expected = match kind {
@@ -108,7 +112,7 @@ impl Query {
 
     pub fn rollback_options(&self) -> RollbackOptions {
         RollbackOptions {
-            revision: self.positive("version").map(u32::cast_signed),
+            revision: self.positive("version").map(|number| i32::try_from(number).unwrap_or(i32::MAX)),
             timeout: self.timeout().unwrap_or(RollbackOptions::default().timeout),
             wait: self.flag("wait"),
             hooks: !self.flag("no_hooks"),

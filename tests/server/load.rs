@@ -97,3 +97,35 @@ async fn memory_and_descriptors_stay_level_over_a_thousand_requests() {
     assert!(after.0 < before.0 + 4096 && after.1 < before.1 + 8, "{before:?}, then {after:?}");
     assert_eq!(temporary_files(), files_before);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn documents_that_are_slow_to_read_keep_their_place_in_the_queue() {
+    let lab = lab(&["a"]).await;
+    let api = Api::open(&lab, "").await;
+    let slow = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let hrefs = json!(["site", format!("http://{}/more.yaml", slow.local_addr().unwrap())]);
+    let body = json!({"hrefs": hrefs, "overrides": "chart:a:values.note=old"}).to_string();
+    let older = tokio::spawn(Answer::of(api.request("POST apply", &[JSON], &body)));
+    let (mut reader, _) = slow.accept().await.unwrap();
+    let mut newer = api.request("POST stream/apply", &[JSON], r#"{"hrefs": "site"}"#).send().await.unwrap();
+    assert!(String::from_utf8_lossy(&newer.chunk().await.unwrap().unwrap()).contains("waiting for the lock"));
+    tokio::io::AsyncWriteExt::write_all(&mut reader, b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").await.unwrap();
+    older.await.unwrap().is(200, "osh-a");
+    newer.text().await.unwrap();
+    assert!(!lab.history("osh-a").await[1].config.as_ref().unwrap().raw.contains("old"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn idle_connections_make_way_for_a_health_check() {
+    let lab = lab(&["a"]).await;
+    let api = Api::open(&lab, "").await;
+    let address = url::Url::parse(&api.url).unwrap().socket_addrs(|| None).unwrap()[0];
+    let mut idle = Vec::new();
+    for _ in 0..520 {
+        idle.push(tokio::net::TcpStream::connect(address).await.unwrap());
+    }
+    assert_eq!(api.call("GET health", &[], "").await.status, 204);
+    // Had the check waited for the idle ones to time out, this one would be closed too.
+    let still_open = idle[400].try_read(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock);
+    assert!(still_open);
+}

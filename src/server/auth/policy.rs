@@ -50,6 +50,10 @@ impl Policy {
         let rules: Option<BTreeMap<String, Value>> = serde_yaml::from_str(text).map_err(|error| error.to_string())?;
         for (name, value) in rules.unwrap_or_default() {
             let rule = Rule::read(&value).map_err(|fault| format!("the rule `{name}` cannot be used: {fault}"))?;
+            let known = DEFAULTS.map(|(known, _)| known);
+            if name.contains(':') && !known.contains(&name.as_str()) {
+                tracing::warn!("no route uses the policy rule `{name}`{}", crate::manifest::suggestion(&name, known));
+            }
             self.0.insert(name, rule);
         }
         self.0.keys().try_for_each(|name| self.check_for_cycle(name, &mut Vec::new()))?;

@@ -41,6 +41,14 @@ impl TokenFile {
             }
             Some(Ok((digest(token), Caller { attributes: vec![("user_id", user.clone())], name: user, roles })))
         };
-        text.lines().zip(1..).filter_map(entry).collect()
+        let mut entries: Vec<([u8; 32], Caller)> = Vec::new();
+        for (number, found) in text.lines().zip(1..).filter_map(|line| Some((line.1, entry(line)?))) {
+            let found = found?;
+            if entries.iter().any(|(known, _)| *known == found.0) {
+                return Err(format!("{name}:{number}: this token is already on an earlier line"));
+            }
+            entries.push(found);
+        }
+        Ok(entries)
     }
 }
