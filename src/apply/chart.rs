@@ -93,6 +93,8 @@ impl Job<'_> {
                 return Err(Failure::of(Cause::TimedOut, format!("the release did not settle: {}", decision.reason)));
             }
             let Some(Revision { number, status, .. }) = history.latest().map(|latest| &**latest) else { continue };
+            // What that operation writes may be newer than the run's watches.
+            self.run.written.store(true, std::sync::atomic::Ordering::Relaxed);
             self.run.progress(&self.chart.name, &format!("waiting for revision {number} to leave {status}"));
             let changed = async {
                 while self
@@ -237,7 +239,9 @@ impl Job<'_> {
         if run.engine().renders()
             && history.latest().is_some_and(|latest| matches!(latest.status, Status::Failed | Status::Deleted))
         {
-            self.check_size(Some(&*self.render(&self.request(mode)).await?))?;
+            let rendered = self.render(&self.request(mode)).await?;
+            self.check_size(Some(&rendered))?;
+            run.guard_install(&rendered).await.check(run.permits.data_loss)?;
         }
         run.uninstall(name, history, &preparation, true, self.chart.delete_timeout).await?;
         locked(written).purged = true;

@@ -30,7 +30,7 @@ pub struct Preview {
     pub steps: Vec<Step>,
     /// Warnings that concern no single step.
     pub warnings: Vec<String>,
-    /// Why there is no plan, or why apply would not get through it.
+    /// Why there is no plan, or why a chart would fail. A step that only the data guard holds up is just `blocked`.
     pub error: Option<Failure>,
 }
 
@@ -186,8 +186,13 @@ impl Run<'_> {
                 steps.push(purge);
             }
         }
-        let blocked: BTreeSet<_> =
-            steps.iter().filter(|step| step.blocked.is_some()).map(|step| step.release.as_str()).collect();
+        // Showing what a flag such as --allow-data-loss would permit is a plan's job, and no failure of it.
+        let only_needs_a_flag = |step: &Step| !step.data_loss.is_empty() || step.action == StepAction::Purge;
+        let blocked: BTreeSet<_> = steps
+            .iter()
+            .filter(|step| step.blocked.is_some() && !only_needs_a_flag(step))
+            .map(|step| step.release.as_str())
+            .collect();
         let error = (!blocked.is_empty())
             .then(|| Failure::new(format!("apply would stop at {}", Vec::from_iter(blocked).join(", "))));
         Ok(Preview { steps, error, ..Preview::default() })

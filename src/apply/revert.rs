@@ -34,6 +34,10 @@ impl Job<'_> {
                 hooks: false,
                 ..RollbackOptions::default()
             };
+            // A Job's template cannot be patched back any more than forth.
+            if !self.options.skip_pre_upgrade {
+                self.delete_before_upgrade(&history, tokio::time::Instant::now() + self.timeout()).await?;
+            }
             let reason = run.roll_back(name, release, &options).await?;
             let restored = run.scale_up(name, release, self.ledger).await?;
             return Ok(Some((Outcome::RolledBack, reason + if restored { "; its replicas are restored" } else { "" })));

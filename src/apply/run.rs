@@ -39,7 +39,7 @@ pub(super) struct Run<'a> {
     /// The releases that one command removes together.
     pub leaving: Mutex<Vec<String>>,
     pub warnings: Mutex<Vec<String>>,
-    /// Whether any write has been sent.
+    /// Whether any write has been sent, or seen under way.
     pub written: AtomicBool,
     lock_lost: OnceLock<CancellationToken>,
 }

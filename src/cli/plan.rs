@@ -61,6 +61,9 @@ fn text(preview: &Preview) -> String {
     if !preview.steps.is_empty() {
         text += &format!("\nPlan: {}\n", output::tally(preview.steps.iter().map(|step| step.action)));
     }
+    if preview.steps.iter().any(|step| step.blocked.is_some()) {
+        text += &format!("{}\n", style("As it stands, apply would stop at a blocked step.").red().bold());
+    }
     text
 }
 

@@ -55,6 +55,7 @@ impl Staging {
 pub fn farewell(report: &Report) -> String {
     match (&report.checkpoint, &report.resume) {
         (Some(checkpoint), Some(command)) => format!("Stopped at {checkpoint}. To go on, run:\n  {command}\n"),
+        (Some(checkpoint), None) => format!("Stopped at {checkpoint}. To go on, repeat the command without --until.\n"),
         _ => String::new(),
     }
 }

@@ -43,6 +43,7 @@ impl Query {
             let expected = match kind {
                 Kind::Flag if boolean(&value).is_none() => "true or false".into(),
                 Kind::Number if number(&value).is_none() => "a whole number, 0 or more".into(),
+                _ if name == "context" && value.find('=').is_none_or(|at| at == 0) => "KEY=VALUE".into(),
                 Kind::Choice(choices) if !choices.contains(&&*value) => format!("one of {}", choices.join(", ")),
                 _ => {
                     values.entry(name).or_default().push(value.into_owned());
@@ -75,23 +76,26 @@ impl Query {
         self.0.get(name).into_iter().flatten().flat_map(|joined| joined.split(',')).map(Into::into).collect()
     }
 
+    fn pairs(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.0.get(name).into_iter().flatten().filter_map(|pair| pair.split_once('='))
+    }
+
     fn choice<T: ValueEnum>(&self, name: &str) -> Option<T> {
         T::from_str(self.text(name)?, false).ok()
     }
 
     /// Whatever is not named here stays forbidden.
-    #[allow(clippy::needless_update)]
     pub fn permits(&self) -> Permits {
         Permits {
             data_loss: self.flag("allow_data_loss"),
             sweeping_cleanup: self.flag("yes"),
             take_ownership: self.flag("take_ownership"),
+            older_version: self.flag("allow_older"),
             any_size: self.flag("skip_size_check"),
             ..Permits::default()
         }
     }
 
-    #[allow(clippy::needless_update)]
     pub fn apply_options(&self, fetch: &FetchOptions) -> ApplyOptions {
         ApplyOptions {
             selection: Selection { only: self.list("only"), skip: self.list("skip") },
@@ -105,6 +109,8 @@ impl Query {
             fail_fast: self.flag("fail_fast"),
             on_failed: self.choice("on_failed").unwrap_or_default(),
             rollback_on_failure: self.choice("rollback_on_failure"),
+            until: self.text("until").map(Into::into),
+            context: self.pairs("context").map(|(key, value)| (key.into(), value.into())).collect(),
             permits: self.permits(),
             ..ApplyOptions::default()
         }

@@ -59,6 +59,9 @@ const ROLLOUT: &[Parameter] = &[
     ("on_failed", Kind::Choice(&["repair", "purge"]), "What to do with a release that is failed, stuck or deleted"),
     ("take_ownership", Kind::Flag, "Let a repair adopt objects that belong to no other release"),
     ("skip_size_check", Kind::Flag, "Send a release that would not fit a ConfigMap or Secret"),
+    ("until", Kind::Text, "The checkpoint to stop at"),
+    ("context", Kind::Text, "A KEY=VALUE that the `where` of actions is matched against; can be repeated"),
+    ("allow_older", Kind::Flag, "Apply a chart whose `version` is lower than the one last applied"),
     ("yes", Kind::Flag, "Let cleanup purge all, or most, of the prefix's releases"),
 ];
 const EXECUTION: &[Parameter] = &[

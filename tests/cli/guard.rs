@@ -44,7 +44,7 @@ async fn no_command_deletes_a_claim_unasked(mut lab: Lab) {
         }
         lab.chart("db", config_map(), json!({}));
         lab.run("apply site").await.exits(1).says(&refusal).says(&["no longer in the chart"]);
-        lab.run("plan site").await.exits(1).says(&refusal);
+        lab.run("plan site --check").await.exits(3).says(&refusal).says(&["apply would stop"]);
         lab.run("apply site --set chart_group:site-1:chart_group=a --enable-chart-cleanup")
             .await
             .exits(1)
@@ -132,6 +132,7 @@ async fn hooks_replace_neither_data_nor_another_releases_object(lab: Lab) {
     // A hook's claim outlives its release, and the next install would replace it.
     lab.forge("osh-a", 2, windlass::hapi::release::status::Code::Failed, 0).await;
     lab.run("apply site --on-failed purge").await.exits(1).says(&["/hooked (a hook", "--allow-data-loss"]);
+    assert_eq!(lab.statuses("osh-a").await, "DEPLOYED FAILED");
     lab.run("delete --releases osh-a").await.exits(0);
     lab.run("apply site").await.exits(1).says(&["/hooked (a hook", "--allow-data-loss"]);
     assert_eq!(lab.spy.writes(), ["install osh-a", "install osh-b", "purge osh-a"]);

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::harness::templates::{claim, config_map, deployment, named};
+use crate::harness::templates::{claim, config_map, deployment, job, named};
 use crate::harness::{Engine, Fault, Lab};
 
-in_cluster!(a_half_applied_upgrade_is_taken_back, a_new_claim_is_not_rolled_away);
+in_cluster!(a_half_applied_upgrade_is_taken_back, a_new_claim_is_not_rolled_away, jobs_are_deleted_on_the_way_back_too);
 
 #[tokio::test]
 async fn each_scope_undoes_its_own_writes_in_reverse() {
@@ -65,4 +65,15 @@ async fn a_new_claim_is_not_rolled_away(lab: Lab) {
     let ran = lab.run("apply site --rollback-on-failure -o json").await.exits(1).says(&["/more ", "--allow-data-loss"]);
     assert_eq!(ran.column("rollback", "outcome"), ["failed"]);
     assert_eq!(lab.spy.writes(), ["install osh-a", "upgrade osh-a"]);
+}
+
+async fn jobs_are_deleted_on_the_way_back_too(lab: Lab) {
+    let upgrade = json!({"pre": {"delete": [{"type": "job", "labels": {"release": "osh-a"}}]}});
+    let sync = job("sync", "", "lab/exit-code: \"{{ .Values.code }}\"", 0);
+    lab.chart("a", &sync, json!({"values": {"code": 0}, "upgrade": upgrade}));
+    lab.manifest("site", "osh", &["a"]);
+    lab.run("apply site").await.exits(0);
+    let ran = lab.run("apply site --set chart:a:values.code=9 --rollback-on-failure -o json").await.exits(1);
+    assert_eq!(ran.says(&["exit code 9"]).column("rollback", "outcome"), ["rolled_back"]);
+    assert_eq!(lab.run("apply site -o json").await.exits(0).column("charts", "outcome"), ["unchanged"]);
 }
