@@ -64,8 +64,6 @@ pub struct Permits {
     pub any_size: bool,
     /// Actions may run on this machine: `script`, `http` and `tcp`. Whoever writes the documents then runs code here.
     pub scripts: bool,
-    /// With `scripts`, those actions also run in the sandbox, which otherwise only rehearses them.
-    pub scripts_in_sandbox: bool,
     /// A chart's `version` may be lower than the one last applied.
     pub older_version: bool,
 }

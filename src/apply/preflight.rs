@@ -60,8 +60,12 @@ impl Run<'_> {
                  pass --allow-older"
             ));
         }
-        found.extend(staging.planned(&options.context).into_iter().filter_map(|action| self.forbids(action)));
         found
+    }
+
+    /// Why each of a chart's planned actions may not run. They keep an apply from starting, but not a plan.
+    pub fn forbidden_actions(&self, chart: &Chart, options: &ApplyOptions) -> Vec<String> {
+        chart.staging.planned(&options.context).into_iter().filter_map(|action| self.forbids(action)).collect()
     }
 
     /// Why an action may not run at all, if it may not.

@@ -139,6 +139,7 @@ impl Run<'_> {
         let (mut jobs, mut steps) = (Vec::new(), Vec::new());
         for (index, (group, chart)) in listings.enumerate() {
             let (inputs, hold) = (inputs_of(chart, &built), horizon.hold(index));
+            self.forbidden_actions(chart, options).iter().for_each(|why| self.warn(&chart.name, why));
             // These come first, since they keep the whole run from starting.
             steps.extend(self.objections(chart, hold, ledger, options).into_iter().map(|why| Step {
                 group: group.name.clone(),

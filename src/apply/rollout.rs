@@ -150,7 +150,8 @@ impl<'a> Rollout<'a> {
                 .iter()
                 .any(|revision| crate::chart::changes(revision.inputs(), job.inputs).is_empty());
             let oversized = if stored { None } else { job.check_size(None).err().map(|failure| failure.message) };
-            let objections = self.run.objections(chart, turn.hold, ledger, self.options);
+            let mut objections = self.run.objections(chart, turn.hold, ledger, self.options);
+            objections.extend(self.run.forbidden_actions(chart, self.options));
             problems
                 .extend(oversized.into_iter().chain(objections).map(|problem| format!("{}: {problem}", chart.name)));
         }

@@ -9,12 +9,9 @@ pub struct Acting {
     /// What the `where` of actions is matched against, as in env=prod
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Rollout")]
     context: Vec<(String, String)>,
-    /// Let script, http and tcp actions run on this machine
+    /// Let script, http and tcp actions run on this machine, also under --sandbox
     #[arg(long, help_heading = "Guards")]
     allow_scripts: bool,
-    /// Really run those under --sandbox too, where they are otherwise only rehearsed
-    #[arg(long, requires = "allow_scripts", help_heading = "Guards")]
-    scripts_in_sandbox: bool,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -26,7 +23,6 @@ impl Acting {
     pub fn fill(&self, options: &mut ApplyOptions) {
         options.context = self.context.iter().cloned().collect();
         options.permits.scripts = self.allow_scripts;
-        options.permits.scripts_in_sandbox = self.scripts_in_sandbox;
     }
 }
 

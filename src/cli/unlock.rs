@@ -1,5 +1,7 @@
 //! `windlass unlock`.
 
+use std::time::Duration;
+
 use clap::Args;
 use serde_json::json;
 use windlass::apply::{Cause, Failure};
@@ -7,12 +9,15 @@ use windlass::apply::{Cause, Failure};
 use super::connect::Connect;
 use super::context::Context;
 
+/// Armada's heartbeat can be late by a poll and a request, and its times have whole seconds.
+const SLACK: Duration = Duration::from_secs(5);
+
 #[derive(Args)]
 pub struct Unlock {
     /// Only show the lock
     #[arg(long, conflicts_with = "force")]
     show: bool,
-    /// Break the lock even if a Windlass run is still renewing it
+    /// Break the lock at once, even if its holder is still at work
     #[arg(long, visible_alias = "yes")]
     force: bool,
     #[command(flatten)]
@@ -33,8 +38,16 @@ impl Unlock {
         };
         let mut error = None;
         if !self.show && !self.force && !lock.expired {
-            // A live holder renews several times within this.
-            tokio::time::sleep(if lock.holder.is_some() { options.lease / 6 } else { std::time::Duration::ZERO }).await;
+            // Windlass renews every few seconds, and Armada once an interval.
+            let interval = if lock.holder.is_some() { options.lease / 6 } else { options.update_interval + SLACK };
+            let silent: Duration = jiff::Timestamp::now().duration_since(lock.renewed).try_into().unwrap_or_default();
+            let pause = if lock.holder.is_some() { interval } else { interval.saturating_sub(silent) };
+            if !pause.is_zero() {
+                context
+                    .progress
+                    .line("", &format!("waiting {} s to see if the lock is still being renewed", pause.as_secs()));
+                tokio::time::sleep(pause).await;
+            }
             let again = cluster.read_lock(&options).await.map_err(Failure::new)?;
             if again.is_some_and(|again| again.renewed != lock.renewed) {
                 error = Some(Failure::new("its holder is still at work; pass --force to break the lock anyway"));

@@ -31,7 +31,7 @@ pub enum Route {
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Flag,
-    /// From 0 to `i32::MAX`.
+    /// From 0 to `u32::MAX`.
     Number,
     Text,
     /// Repeated, or joined by commas.

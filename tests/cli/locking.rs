@@ -64,6 +64,14 @@ async fn armadas_lock_is_respected_until_it_is_broken(lab: Lab) {
     assert_eq!(lab.run("delete --releases osh-a -o json").await.exits(1).json()["error"]["cause"], "locked");
     lab.run("unlock --show").await.exits(0).says(&["Armada"]);
     assert_eq!(lock(&lab).await, Some(before));
+    lab.write("armada.conf", "[DEFAULT]\nlock_update_interval = 125\n");
+    let unlock = lab.spawn("unlock");
+    unlock.until_it_says("still being renewed").await;
+    let heartbeat = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(90);
+    recorded["data"]["lastUpdated"] = json!(heartbeat.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
+    lab.rig().space("kube-system").apply(&recorded).await;
+    unlock.end().await.exits(1).says(&["still at work"]);
+    lab.write("armada.conf", "");
     lab.run("unlock").await.exits(0);
     lab.run("delete --releases osh-a").await.exits(0);
 }

@@ -173,10 +173,10 @@ async fn a_branch_is_read_anew_for_each_request() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn requests_that_cannot_mean_what_they_would_do_are_refused() {
-    let lab = lab(&["a"]).await;
+    let lab = crate::support::lab(&["a"]).await;
     let api = Api::open(&lab, "").await;
     api.post("apply?dry_run=true", "site").await.is(400, "`plan`");
-    api.call("POST plan", &[JSON], r#"{"hrefs": "site", "overides": []}"#).await.is(400, "overides");
+    api.call("POST plan", &[crate::support::JSON], r#"{"hrefs": "site", "overides": []}"#).await.is(400, "overides");
     api.call("GET releases", &[("host", "pages.example:8000")], "").await.is(403, "Host");
     api.call("GET releases", &[("host", "localhost:8000")], "").await.is(200, "releases");
     assert_eq!(lab.spy.writes(), [""; 0]);

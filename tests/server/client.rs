@@ -19,6 +19,8 @@ async fn each_command_gives_the_same_result_as_locally() {
         ("plan site --check", 3),
         ("apply site --only a,b --skip b -o json", 0),
         ("status site", 0),
+        ("plan site --until b:pre --context env=prod --allow-older -o json", 0),
+        ("apply site --until soon -o json", 2),
         (
             "apply site -f more.yaml --set chart:a:values.note=1 --set-json chart:a:values.note=2 --concurrency 1 --wait",
             0,

@@ -106,7 +106,7 @@ async fn where_follows_its_table() {
 }
 
 #[tokio::test]
-async fn nothing_runs_here_without_the_flag_nor_in_a_plain_sandbox() {
+async fn nothing_runs_here_without_the_flag_nor_in_a_plan() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     let site = site_with(&[
@@ -118,12 +118,9 @@ async fn nothing_runs_here_without_the_flag_nor_in_a_plain_sandbox() {
     let refusals =
         ["nothing was changed", "action script runs", "action http runs", "action tcp runs", "--allow-scripts"];
     site.run("apply site --sandbox=store").await.exits(1).says(&refusals).never_says(&["action pod"]);
-    site.run("plan site --sandbox=store").await.exits(1).says(&refusals[1..]);
+    site.run("plan site --sandbox=store").await.exits(0).says(&refusals[1..]);
     site.run("action run a:script site --sandbox=store").await.exits(1).says(&["--allow-scripts"]);
     rehearse(&site, "plan site").await.exits(0).says(&["4 action"]);
-    let apply = "apply site --sandbox=store --allow-scripts";
-    site.run(apply).await.exits(0).says(&["1 installed", "not running post action tcp", "not running post action pod"]);
-    site.run(apply).await.exits(0).never_says(&["not running"]);
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err() && ran(&site).is_empty());
 }

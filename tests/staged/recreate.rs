@@ -153,7 +153,10 @@ async fn scaling_that_would_delete_claims_is_guarded(lab: Lab) {
     lab.run(APPLY).await.exits(0);
     ran(&lab);
     let upgrade = format!("{APPLY} --set chart:a:values.tag=1");
-    lab.run(&upgrade.replace("apply", "plan")).await.exits(1).says(&["deletes data: the claims of StatefulSet"]);
+    lab.run(&upgrade.replace("apply", "plan"))
+        .await
+        .exits(0)
+        .says(&["blocked", "deletes data: the claims of StatefulSet"]);
     lab.run(&upgrade).await.exits(1).says(&["scaling to zero would delete data"]);
     assert_eq!((lab.live("StatefulSet", "db", "/spec/replicas").await, ran(&lab)), (json!(1), String::new()));
     lab.run(&format!("{upgrade} --allow-data-loss")).await.exits(0).says(&["from 1 to 0", "back to 1"]);

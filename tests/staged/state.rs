@@ -52,7 +52,7 @@ async fn each_desired_state_meets_each_actual_one(lab: Lab) {
             "{name}"
         );
         assert_eq!(ran(&lab), "");
-        lab.run("apply site --allow-scripts --scripts-in-sandbox").await.exits(0);
+        lab.run("apply site --allow-scripts").await.exits(0);
         assert_eq!(lab.spy.writes().join(",").replace(&release, "").trim(), write, "{name}");
         assert_eq!(ran(&lab), if desired == "deployed" { "pre post" } else { "" }, "{name}");
     }
@@ -108,7 +108,7 @@ async fn versions_and_absence_are_guarded(lab: Lab) {
     assert_eq!(lab.store().get("ConfigMap", "osh-b.windlass-rollout").await.unwrap(), record);
 
     write("second", json!({"version": 3, "state": "absent"}));
-    lab.run("plan site").await.exits(1).says(&["purge", "deletes data: PersistentVolumeClaim"]);
+    lab.run("plan site").await.exits(0).says(&["blocked", "purge", "deletes data: PersistentVolumeClaim"]);
     lab.run("apply site").await.exits(1).says(&["would delete data", "--allow-data-loss"]);
     assert_eq!(lab.spy.writes(), [""; 0]);
     assert_eq!(lab.run("apply site --allow-data-loss -o json").await.exits(0).json()["purge"], json!(["osh-b"]));

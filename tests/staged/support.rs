@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Lab, Ran, Running, Site, config_map};
 
 /// The flags with which scripts run in a sandbox that lasts.
-pub const SANDBOX: &str = "--sandbox=store --allow-scripts --scripts-in-sandbox";
+pub const SANDBOX: &str = "--sandbox=store --allow-scripts";
 
 /// An action that adds its name to the file `ran`. `more` is laid over it.
 pub fn noting(name: &str, when: &str, more: Value) -> Value {
