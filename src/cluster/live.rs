@@ -10,7 +10,7 @@ use super::request::patience;
 use super::{Cluster, ClusterError, Refusal, check_namespace, once, retrying};
 use crate::release::ObjectId;
 
-fn unusable(action: &str, cause: impl ToString) -> ClusterError {
+pub(super) fn unusable(action: &str, cause: impl ToString) -> ClusterError {
     ClusterError::Request { action: action.into(), cause: cause.to_string(), refusal: Refusal::Other }
 }
 

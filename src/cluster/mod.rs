@@ -4,6 +4,7 @@ mod access;
 mod delete;
 mod discovery;
 mod error;
+mod list;
 mod live;
 mod lock;
 mod log;

@@ -1,0 +1,139 @@
+//! Lists objects of any kind, a page at a time.
+
+use kube::Resource as _;
+use kube::api::DynamicObject;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+
+use super::live::unusable;
+use super::request::patience;
+use super::{Cluster, ClusterError, check_namespace, retrying};
+
+/// A server that cannot leave out the bodies takes the second choice.
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+/// An object can have a megabyte.
+const OBJECTS_PER_PAGE: usize = 50;
+const METADATA_PER_PAGE: usize = 500;
+
+/// The objects of one kind that a label selector picks.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    /// `None` is every namespace.
+    pub namespace: Option<&'a str>,
+    /// In Kubernetes' own syntax. An empty one picks everything.
+    pub selector: &'a str,
+}
+
+/// How much of each object to read, and from where.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Whole,
+    Metadata,
+    /// From the API server's memory, which can be behind. For the others it may read every body from etcd.
+    CachedMetadata,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: Rest,
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct Rest {
+    #[serde(default, rename = "continue")]
+    token: String,
+    #[serde(rename = "remainingItemCount")]
+    count: Option<usize>,
+}
+
+impl Cluster {
+    /// The objects that `selector` picks in `namespace`, or in all. Each has its `apiVersion` and `kind`.
+    pub(crate) async fn list_objects(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Json>, ClusterError> {
+        self.list_json(Selection { api_version, kind, namespace, selector }, Detail::Whole).await
+    }
+
+    /// As [`Self::list_objects`], but only `metadata` is sure to be there.
+    pub(crate) async fn list_metadata(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Json>, ClusterError> {
+        self.list_json(Selection { api_version, kind, namespace, selector }, Detail::Metadata).await
+    }
+
+    async fn list_json(&self, selection: Selection<'_>, detail: Detail) -> Result<Vec<Json>, ClusterError> {
+        let objects = self.list_as::<serde_json::Map<String, Json>>(selection, detail).await?;
+        let typed = objects.into_iter().map(|mut object| {
+            object.insert("apiVersion".into(), selection.api_version.into());
+            object.insert("kind".into(), selection.kind.into());
+            Json::Object(object)
+        });
+        Ok(typed.collect())
+    }
+
+    /// Keeps of each object only what `T` holds. All pages show the same moment.
+    pub(crate) async fn list_as<T: DeserializeOwned>(
+        &self,
+        selection: Selection<'_>,
+        detail: Detail,
+    ) -> Result<Vec<T>, ClusterError> {
+        let limit = if detail == Detail::Whole { OBJECTS_PER_PAGE } else { METADATA_PER_PAGE };
+        let (mut all, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = self.page(selection, detail, limit, &token).await?;
+            all.extend(page.items.into_iter().flatten());
+            token = page.metadata.token;
+            if token.is_empty() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// How many objects there are now, for the price of reading one. With a selector the server may not say.
+    pub(crate) async fn count(&self, selection: Selection<'_>) -> Result<Option<usize>, ClusterError> {
+        let Page { metadata, items } = self.page::<serde::de::IgnoredAny>(selection, Detail::Metadata, 1, "").await?;
+        let rest = if metadata.token.is_empty() { Some(0) } else { metadata.count };
+        Ok(rest.map(|rest| rest + items.map_or(0, |items| items.len())))
+    }
+
+    async fn page<T: DeserializeOwned>(
+        &self,
+        Selection { api_version, kind, namespace, selector }: Selection<'_>,
+        detail: Detail,
+        limit: usize,
+        token: &str,
+    ) -> Result<Page<T>, ClusterError> {
+        namespace.map(check_namespace).transpose()?;
+        let action = format!("list {kind}s{}", namespace.map_or(String::new(), |name| format!(" in namespace {name}")));
+        let Some((resource, namespaced)) = self.resource(api_version, kind).await? else {
+            return Err(unusable(&action, format!("the cluster does not serve {api_version} {kind}")));
+        };
+        let version = if detail == Detail::CachedMetadata && token.is_empty() { "0" } else { "" };
+        let limit = limit.to_string();
+        let pairs =
+            [("limit", &*limit), ("labelSelector", selector), ("continue", token), ("resourceVersion", version)];
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.iter().filter(|(_, value)| !value.is_empty()))
+            .finish();
+        let url = format!("{}?{query}", DynamicObject::url_path(&resource, namespace.filter(|_| namespaced)));
+        let accept = if detail == Detail::Whole { "application/json" } else { METADATA };
+        // As text, since the client would log an answer that it cannot parse, and this may be a list of Secrets.
+        let text = retrying(&action, patience(), || async {
+            let request = http::Request::get(&url).header(http::header::ACCEPT, accept).body(Vec::new());
+            self.client.request_text(request.map_err(kube::Error::HttpError)?).await
+        });
+        serde_json::from_str(&text.await?).map_err(|_| unusable(&action, "the answer is not a list of objects"))
+    }
+}
