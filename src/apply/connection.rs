@@ -20,6 +20,10 @@ pub struct TillerOptions {
     pub host: Option<String>,
     /// Its port, on the host or in the pod.
     pub port: u16,
+    /// More Tillers beside `host`. They get releases to write once they have shown that they share its store.
+    pub replicas: Vec<Address>,
+    /// Whether its records may be read from Kubernetes, which is much faster than asking it.
+    pub store_reads: bool,
     /// The namespace of its pods and its records.
     pub namespace: String,
     /// The label selector of its pods.
@@ -33,7 +37,16 @@ pub struct TillerOptions {
 impl Default for TillerOptions {
     fn default() -> Self {
         let (namespace, pod_labels) = ("kube-system".into(), "app=helm,name=tiller".into());
-        Self { host: None, port: 44134, namespace, pod_labels, tls: None, lock: LockOptions::default() }
+        Self {
+            host: None,
+            port: 44134,
+            replicas: Vec::new(),
+            store_reads: true,
+            namespace,
+            pod_labels,
+            tls: None,
+            lock: LockOptions::default(),
+        }
     }
 }
 
@@ -56,7 +69,7 @@ async fn engine(dial: Arc<dyn Dial>, tls: Option<TlsOptions>, store: Store) -> R
 impl Connection {
     /// Connects to a Tiller. Without `cluster` there is no lock, no resource wait and no pre-upgrade action.
     pub async fn tiller(options: &TillerOptions, cluster: Option<Cluster>) -> Result<Self, Failure> {
-        let TillerOptions { host, port, namespace, pod_labels, tls, lock } = options.clone();
+        let TillerOptions { host, port, namespace, pod_labels, tls, lock, .. } = options.clone();
         let dial: Arc<dyn Dial> = match (host, &cluster) {
             (Some(host), _) => Arc::new(Address { host, port }),
             (None, Some(cluster)) => cluster.find_tiller(&namespace, &pod_labels, port).await.map_err(Failure::new)?,

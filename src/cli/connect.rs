@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use windlass::apply::{Cause, Connection, Controls, Deployer, Failure, TillerOptions};
 use windlass::cluster::{AccessOptions, Cluster};
-use windlass::tiller::TlsOptions;
+use windlass::tiller::{Address, TlsOptions};
 
 use super::config::Config;
 use super::context::Context;
@@ -23,15 +23,18 @@ pub struct Connect {
     /// What stores and applies releases
     #[arg(long, default_value = "tiller", value_parser = ["tiller"])]
     engine: String,
-    /// Tiller's address [default: $HELM_HOST, then armada.conf, then a ready Tiller pod]
+    /// Tiller's address; repeat it for replicas [default: $HELM_HOST, then armada.conf, then the ready Tiller pods]
     #[arg(long, visible_alias = "host", value_name = "HOST[:PORT]")]
-    tiller_host: Option<String>,
+    tiller_host: Vec<String>,
     /// Tiller's port [default: 44134]
     #[arg(long, value_name = "PORT")]
     tiller_port: Option<u16>,
     /// The namespace of Tiller's pods and records; also -tn [default: kube-system]
     #[arg(long, env = "TILLER_NAMESPACE", value_name = "NAME")]
     tiller_namespace: Option<String>,
+    /// Ask Tiller for every release, and never read its ConfigMaps or Secrets for speed
+    #[arg(long, env = "WINDLASS_NO_STORE_READS", value_parser = clap::builder::FalseyValueParser::new())]
+    no_store_reads: bool,
     /// The kubeconfig [default: $KUBECONFIG, then the pod's account, then ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -129,15 +132,23 @@ impl Connect {
 
     fn tiller(&self, config: &Config) -> Result<TillerOptions, Failure> {
         let mut options = config.tiller.clone();
-        if let Some(address) =
-            self.tiller_host.clone().or_else(|| std::env::var("HELM_HOST").ok()).filter(|text| !text.is_empty())
-        {
-            let (host, port) = split_address(&address).ok_or_else(|| {
+        let named = if self.tiller_host.is_empty() {
+            Vec::from_iter(std::env::var("HELM_HOST"))
+        } else {
+            self.tiller_host.clone()
+        };
+        let addresses = named.iter().filter(|text| !text.is_empty()).map(|address| {
+            let (host, port) = split_address(address).ok_or_else(|| {
                 Failure::of(Cause::Usage, format!("Tiller's address `{address}` is not HOST or HOST:PORT"))
             })?;
-            (options.host, options.port) = (Some(host.into()), port.unwrap_or(options.port));
+            Ok(Address { host: host.into(), port: self.tiller_port.or(port).unwrap_or(config.tiller.port) })
+        });
+        let mut addresses = addresses.collect::<Result<Vec<_>, Failure>>()?.into_iter();
+        match addresses.next() {
+            Some(first) => (options.host, options.port) = (Some(first.host), first.port),
+            None => options.port = self.tiller_port.unwrap_or(options.port),
         }
-        options.port = self.tiller_port.unwrap_or(options.port);
+        (options.replicas, options.store_reads) = (addresses.collect(), !self.no_store_reads);
         options.namespace = self.tiller_namespace.clone().filter(|name| !name.is_empty()).unwrap_or(options.namespace);
         options.tls = self.tls.options(options.host.as_deref());
         Ok(options)
