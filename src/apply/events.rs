@@ -38,7 +38,7 @@ pub enum Event<'a> {
     /// A chart is done.
     #[serde(skip_deserializing)]
     Finished(&'a ChartReport),
-    /// The sources are there. A miss is an archive or repository that was fetched; a hit is a further use of one.
+    /// The sources are there. A miss is an archive or repository that was fetched; a hit is any other use of one.
     Fetched { hits: usize, misses: usize },
     /// A call to Tiller has ended. Only [`count_calls`](crate::metrics::count_calls) sends this.
     Call { rpc: &'a str, result: &'a str },

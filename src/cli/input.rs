@@ -90,6 +90,12 @@ impl Assignments {
 #[derive(Args)]
 #[command(next_help_heading = "Fetching")]
 pub struct Fetch {
+    /// Keep git commits and tarballs here between runs
+    #[arg(long, value_name = "DIR", env = "WINDLASS_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    /// Fetch nothing: use what `windlass fetch` left in --cache-dir
+    #[arg(long, requires = "cache_dir")]
+    offline: bool,
     /// Certificates to trust for https [default: `certs` in armada.conf]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -118,6 +124,8 @@ impl Fetch {
         let mut options = config.fetch.clone();
         options.ca_file = self.ca_file.clone().or(options.ca_file);
         options.ssh_key = self.ssh_key.clone().or(options.ssh_key);
+        options.cache_dir.clone_from(&self.cache_dir);
+        options.offline = self.offline;
         options.known_hosts.clone_from(&self.known_hosts);
         options.insecure_skip_tls_verify = self.insecure_skip_tls_verify;
         options.insecure_skip_host_key_check = self.insecure_skip_host_key_check;
@@ -222,9 +230,13 @@ impl Input {
     }
 }
 
-/// Prints the warnings, and makes the errors a failure.
-pub fn the_manifest(checked: Checked) -> Result<Manifest, Failure> {
+pub fn warn(checked: &Checked) {
     let warnings = checked.findings.iter().filter(|finding| !finding.is_error());
     warnings.for_each(|warning| output::log(&warning.to_string()));
+}
+
+/// Prints the warnings, and makes the errors a failure.
+pub fn the_manifest(checked: Checked) -> Result<Manifest, Failure> {
+    warn(&checked);
     checked.into_manifest().map_err(Failure::new)
 }

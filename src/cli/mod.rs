@@ -5,6 +5,7 @@ mod apply;
 mod config;
 mod connect;
 mod context;
+mod fetch;
 mod input;
 mod observe;
 mod output;
@@ -72,6 +73,10 @@ enum Command {
     /// Check documents, with no cluster
     #[command(after_help = "Example: windlass validate site/ -o json")]
     Validate(validate::Validate),
+    /// Fill the cache with a site's sources, for --offline
+    #[command(after_help = "Example: windlass fetch site.yaml --cache-dir cache\n\
+        Then, with no network: windlass apply site.yaml --cache-dir cache --offline")]
+    Fetch(fetch::FetchSources),
     /// Show how each chart and workload is doing
     #[command(after_help = "Example: windlass status site.yaml --watch")]
     Status(status::Status),
@@ -114,6 +119,7 @@ impl Command {
             Self::Apply(command) => command.run(context).await,
             Self::Plan(command) => command.run(context).await,
             Self::Validate(command) => command.run(context).await,
+            Self::Fetch(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
             Self::ApplyChart(command) => command.run(context).await,
             Self::Test(command) => command.run(context).await,

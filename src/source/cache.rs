@@ -1,115 +1,212 @@
-//! The temporary folder that holds fetched sources, and the blocking work that fills it.
+//! The folder that keeps commits and tarballs between runs (`--cache-dir`).
 //!
-//! Removal never waits for a worker, which may be stuck on a server. It renames the folder that workers write to, so
-//! that their paths lead nowhere. Hence the rule for workers: outside [`Job::folder_with`], never create missing
-//! parents above your own folder.
+//! Every entry is one file, written under another name and then renamed. So runs need no lock, and a kill leaves nothing
+//! that looks whole. Whoever reads a commit or a tarball checks it against its name.
 
-use std::fs::{self, Permissions};
-use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use tempfile::TempDir;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use url::Url;
 
 use super::error::Problem;
+use super::{FetchOptions, Location, http};
 
-/// The folder within the cache that workers write to, named for its layout.
+/// Another layout gets another folder.
 const LAYOUT: &str = "v1";
+/// Holds entries until they are whole.
+const DRAFTS: &str = "tmp";
+/// A draft that has not grown for this long belongs to a run that was killed.
+const ABANDONED: Duration = Duration::from_secs(3600);
 
-/// Made on first use, so that local sources need no writable `TMPDIR`.
-#[derive(Debug, Default)]
-pub(super) struct Cache(Mutex<State>);
+/// An origin's files, checked out or unpacked for one run.
+#[derive(Clone)]
+pub(super) struct Snapshot {
+    pub root: PathBuf,
+    pub receipt: Receipt,
+}
 
-#[derive(Debug, Default)]
-enum State {
-    #[default]
-    Unused,
-    Open(PathBuf),
-    Removed,
+/// What an archive or a repository turned out to be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The commit's id, or the archive's SHA-256 digest.
+    pub id: String,
+    /// Whether the files came from the cache.
+    pub cached: bool,
+}
+
+impl Snapshot {
+    pub fn fresh(root: PathBuf, id: String) -> Self {
+        Self { root, receipt: Receipt { id, cached: false } }
+    }
+
+    pub fn cached(root: PathBuf, id: &str) -> Self {
+        Self { root, receipt: Receipt { id: id.to_owned(), cached: true } }
+    }
+}
+
+/// A kind of entry. Entries are named by hexadecimal digits.
+#[derive(Clone, Copy)]
+pub(super) enum Shelf {
+    /// By commit id: a git pack of that commit and its files.
+    Commits,
+    /// By digest: an archive as it was served.
+    Tarballs,
+    /// By [`Name`]: the commit id or digest that it last led to.
+    Names,
+}
+
+/// A location with what is asked of it, as a digest that no login went into.
+#[derive(Clone)]
+pub(super) struct Name(String);
+
+impl Name {
+    /// `is_path` tells a path, which means something else in each working directory, from `host:path`.
+    pub fn new(location: &Location, is_path: bool, wanted: &str) -> Self {
+        let text = location.expose();
+        let place = match Url::parse(text) {
+            _ if is_path => std::path::absolute(text).unwrap_or_else(|_| text.into()).into_os_string(),
+            Ok(url) if matches!(url.scheme(), "http" | "https") => http::anonymous(&url).as_str().into(),
+            // An ssh user stays, since a path can be relative to that user's home.
+            _ => text.into(),
+        };
+        Self(hex::encode(openssl::sha::sha256(&[wanted.as_bytes(), place.as_encoded_bytes()].join(&0))))
+    }
+}
+
+/// Without a folder it holds nothing and keeps nothing. Offline it is only read.
+#[derive(Clone)]
+pub(super) struct Cache {
+    root: Option<PathBuf>,
+    offline: bool,
 }
 
 impl Cache {
-    /// Deletes everything, for good.
-    pub fn remove(&self) {
-        let state = std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), State::Removed);
-        let State::Open(path) = state else { return };
-        if let Err(error) = fs::rename(path.join(LAYOUT), path.join("removed")) {
-            tracing::debug!("cannot retire the source cache {path:?}: {error}");
+    pub fn new(options: &FetchOptions) -> Result<Self, Problem> {
+        let cache = Self { root: options.cache_dir.as_ref().map(|dir| dir.join(LAYOUT)), offline: options.offline };
+        if let Some(root) = cache.writable_root() {
+            // Repositories may be private. What is inside follows the umask, so one `chmod` shares it.
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(root);
+            made.map_err(|error| Problem::disk("make the cache", root, error))?;
         }
-        // A system call that began before the rename can still add one entry.
-        for tries_left in (0..20).rev() {
-            match fs::remove_dir_all(&path) {
-                Ok(()) => return,
-                Err(error) if error.kind() == ErrorKind::NotFound && !path.exists() => return,
-                Err(error) if tries_left == 0 => tracing::warn!("cannot remove the source cache {path:?}: {error}"),
-                Err(_) => std::thread::sleep(Duration::from_millis(10)),
-            }
-        }
-    }
-}
-
-fn create() -> std::io::Result<PathBuf> {
-    let folder = tempfile::Builder::new()
-        .prefix("windlass-sources-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(std::env::temp_dir().canonicalize()?)?;
-    fs::create_dir(folder.path().join(LAYOUT))?;
-    Ok(folder.keep())
-}
-
-/// One fetch's access to the cache, and its signal to stop.
-#[derive(Clone)]
-pub(super) struct Job {
-    cache: Arc<Cache>,
-    pub cancel: CancellationToken,
-}
-
-impl Job {
-    /// Starts a job, which is cancelled when the guard is dropped.
-    pub fn start(cache: &Arc<Cache>) -> (Self, DropGuard) {
-        let cancel = CancellationToken::new();
-        (Self { cache: Arc::clone(cache), cancel: cancel.clone() }, cancel.drop_guard())
+        Ok(cache)
     }
 
-    /// Fails once the job is cancelled. Long loops call this.
-    pub fn check(&self) -> Result<(), Problem> {
-        if self.cancel.is_cancelled() { Err(Problem::Cancelled) } else { Ok(()) }
+    fn writable_root(&self) -> Option<&Path> {
+        self.root.as_deref().filter(|_| !self.offline)
     }
 
-    /// Runs `work` off the async threads.
-    pub async fn run<T: Send + 'static>(
+    fn path(&self, shelf: Shelf, id: &str) -> Option<PathBuf> {
+        let folder = match shelf {
+            Shelf::Commits => "commits",
+            Shelf::Tarballs => "tarballs",
+            Shelf::Names => "names",
+        };
+        self.root.as_ref().filter(|_| is_id(id)).map(|root| root.join(folder).join(id))
+    }
+
+    /// What can be had without asking the source: the `pinned` commit or digest, or offline what `name` last led to.
+    pub fn lookup(
         &self,
-        work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let job = self.clone();
-        blocking(move || work(&job)).await
-    }
-
-    /// A new empty folder, by its canonical path.
-    pub fn folder(&self) -> Result<TempDir, Problem> {
-        Ok(self.folder_with(|_| Ok(()))?.0)
-    }
-
-    /// A new folder, set up by `prepare`, which holds off the cache's removal and so must be quick.
-    pub fn folder_with<T>(&self, prepare: impl FnOnce(&Path) -> Result<T, Problem>) -> Result<(TempDir, T), Problem> {
-        let unusable = |error| Problem::disk("make a temporary folder in TMPDIR,", &std::env::temp_dir(), error);
-        let mut state = self.cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if matches!(*state, State::Unused) {
-            *state = State::Open(create().map_err(unusable)?);
+        pinned: Option<&str>,
+        name: &Name,
+        load: impl Fn(&str) -> Result<Option<Snapshot>, Problem>,
+    ) -> Result<Option<Snapshot>, Problem> {
+        match pinned.map(&load).transpose()?.flatten() {
+            None if self.offline => self.recall(name)?.map(|id| load(&id)?.ok_or_else(|| self.miss())).transpose(),
+            found => Ok(found),
         }
-        let State::Open(cache) = &*state else { return Err(Problem::Cancelled) };
-        let folder = TempDir::with_prefix_in("source-", cache.join(LAYOUT)).map_err(unusable)?;
-        let prepared = prepare(folder.path())?;
-        Ok((folder, prepared))
+    }
+
+    /// Call it before any use of the network.
+    pub fn allow_network(&self) -> Result<(), Problem> {
+        if self.offline { Err(self.miss()) } else { Ok(()) }
+    }
+
+    fn miss(&self) -> Problem {
+        let folder = self.root.as_deref().and_then(Path::parent).map_or(String::new(), |dir| format!(" {dir:?}"));
+        Problem::Refused(format!(
+            "it is not in the cache{folder}, and --offline forbids fetching it; run `windlass fetch` with the same \
+             documents where there is a network"
+        ))
+    }
+
+    /// An entry that is `sound`, from its start. A damaged one counts as absent.
+    pub fn open(
+        &self,
+        shelf: Shelf,
+        id: &str,
+        sound: impl FnOnce(&mut File) -> Result<bool, Problem>,
+    ) -> Result<Option<File>, Problem> {
+        let Some(path) = self.path(shelf, id) else { return Ok(None) };
+        let unreadable = |error| Problem::disk("read the cache entry", &path, error);
+        let mut file = match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(unreadable)?,
+        };
+        if !sound(&mut file)? {
+            return self.reject(shelf, id).map(|()| None);
+        }
+        io::Seek::rewind(&mut file).map_err(unreadable)?;
+        Ok(Some(file))
+    }
+
+    /// Reports a damaged entry. Online, the fetch that follows replaces it.
+    pub fn reject(&self, shelf: Shelf, id: &str) -> Result<(), Problem> {
+        let path = self.path(shelf, id).unwrap_or_default();
+        if self.offline {
+            return Err(Problem::Refused(format!("the cache entry {path:?} is damaged; `windlass fetch` replaces it")));
+        }
+        tracing::warn!("the cache entry {path:?} is damaged, so it is fetched again");
+        Ok(())
+    }
+
+    /// Adds or replaces an entry.
+    pub fn put(&self, shelf: Shelf, id: &str, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Problem> {
+        let Some((root, path)) = self.writable_root().zip(self.path(shelf, id)) else { return Ok(()) };
+        let drafts = root.join(DRAFTS);
+        let publish = || {
+            [drafts.as_path()].into_iter().chain(path.parent()).try_for_each(fs::create_dir_all)?;
+            sweep(&drafts);
+            let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&drafts)?;
+            write(draft.as_file_mut())?;
+            draft.as_file().sync_all()?;
+            draft.persist(&path).map(drop).map_err(|failed| failed.error)
+        };
+        publish().map_err(|error| {
+            Problem::inside(&error).unwrap_or_else(|| Problem::disk("write to the cache", root, error))
+        })
+    }
+
+    /// Where `name` last led.
+    pub fn recall(&self, name: &Name) -> Result<Option<String>, Problem> {
+        let mut id = String::new();
+        let sound = |file: &mut File| Ok(file.take(100).read_to_string(&mut id).is_ok() && is_id(id.trim_end()));
+        Ok(self.open(Shelf::Names, &name.0, sound)?.map(|_| id.trim_end().to_owned()))
+    }
+
+    /// Notes where `name` led, for offline runs. The entry `id` must be there already.
+    pub fn remember(&self, name: &Name, id: &str) -> Result<(), Problem> {
+        if self.recall(name)?.as_deref() == Some(id) {
+            return Ok(());
+        }
+        self.put(Shelf::Names, &name.0, |file| writeln!(file, "{id}"))
     }
 }
 
-/// Runs short `work` off the async threads.
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
-) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Problem::refused(format!("the worker stopped: {error}")))?
+fn is_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn sweep(drafts: &Path) {
+    for draft in fs::read_dir(drafts).into_iter().flatten().flatten() {
+        let age = draft.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > ABANDONED) {
+            // Another run may be sweeping too.
+            _ = fs::remove_file(draft.path());
+        }
+    }
 }

@@ -1,21 +1,21 @@
 //! Fetches each origin once, however many charts name it.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::cache::{Cache, Job, blocking};
+use super::cache::{Cache, Snapshot};
 use super::error::Problem;
 use super::http::Http;
-use super::{ChartDir, FetchOptions, Origin, Source, SourceError, archive, git, locate};
+use super::scratch::{Job, Scratch, blocking};
+use super::{ChartDir, FetchOptions, Origin, Receipt, Source, SourceError, archive, git, locate};
 
 /// Stays under the ten unauthenticated connections at which a stock sshd starts to drop them.
 const PARALLEL_FETCHES: usize = 8;
 
-type Outcome = Arc<OnceCell<Result<PathBuf, Problem>>>;
+type Outcome = Arc<OnceCell<Result<Snapshot, Problem>>>;
 
 /// Fetches sources into a temporary folder, which is deleted when the fetcher is dropped.
 ///
@@ -23,7 +23,8 @@ type Outcome = Arc<OnceCell<Result<PathBuf, Problem>>>;
 pub struct Fetcher {
     options: FetchOptions,
     http: Http,
-    cache: Arc<Cache>,
+    cache: Cache,
+    scratch: Arc<Scratch>,
     outcomes: Mutex<HashMap<Origin, Outcome>>,
     slots: Semaphore,
     /// The calls for an archive or a repository.
@@ -31,12 +32,14 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    /// Checks the options. Touches neither the network nor the temporary folder.
+    /// Checks the options, and makes the cache's folder. Touches neither the network nor the temporary folder.
     pub fn new(options: FetchOptions) -> Result<Self, SourceError> {
+        let unusable = |problem: Problem| problem.about("cannot fetch sources");
         Ok(Self {
-            http: Http::new(&options).map_err(|problem| problem.about("cannot fetch sources"))?,
+            http: Http::new(&options).map_err(unusable)?,
+            cache: Cache::new(&options).map_err(unusable)?,
             options,
-            cache: Arc::default(),
+            scratch: Arc::default(),
             outcomes: Mutex::default(),
             slots: Semaphore::new(PARALLEL_FETCHES),
             uses: AtomicUsize::new(0),
@@ -49,41 +52,48 @@ impl Fetcher {
     pub async fn fetch(&self, source: &Source) -> Result<ChartDir, SourceError> {
         let (name, reach) = (source.origin.describe(), self.options.reach.clone());
         reach.iter().try_for_each(|reach| reach.check(source))?;
-        let local = matches!(source.origin, Origin::Local { .. });
-        self.uses.fetch_add(usize::from(!local), Ordering::Relaxed);
-        let outcome = {
-            let mut outcomes = self.outcomes.lock().unwrap_or_else(PoisonError::into_inner);
-            Arc::clone(outcomes.entry(source.origin.clone()).or_default())
-        };
-        let root = outcome.get_or_init(|| self.fetch_root(&source.origin)).await.clone();
-        let root = root.map_err(|problem| problem.about(format_args!("cannot fetch {name}")))?;
-
         let subpath = source.subpath.clone();
-        let chart = blocking(move || {
-            if local { locate::local(&root, &subpath, reach.as_deref()) } else { locate::within(&root, &subpath) }
-        });
-        chart.await.map_err(|problem| problem.about(format_args!("no chart in {name}")))
+        let chart = if let Origin::Local { path } = &source.origin {
+            let path = path.clone();
+            blocking(move || locate::local(&path, &subpath, reach.as_deref())).await
+        } else {
+            self.uses.fetch_add(1, Ordering::Relaxed);
+            let outcome = Arc::clone(self.outcomes().entry(source.origin.clone()).or_default());
+            let snapshot = outcome.get_or_init(|| self.snapshot(&source.origin)).await.clone();
+            let root = snapshot.map_err(|problem| problem.about(format_args!("cannot fetch {name}")))?.root;
+            blocking(move || locate::within(&root, &subpath)).await
+        };
+        chart.map_err(|problem| problem.about(format_args!("no chart in {name}")))
     }
 
-    /// How often an archive or repository was used again, and how many were fetched.
+    /// What an archive or repository turned out to be, once it has been fetched.
+    pub fn receipt(&self, origin: &Origin) -> Option<Receipt> {
+        Some(self.outcomes().get(origin)?.get()?.as_ref().ok()?.receipt.clone())
+    }
+
+    /// How often an archive or repository came from the cache or was used again, and how many were fetched.
     pub fn hits_and_misses(&self) -> (usize, usize) {
-        let outcomes = self.outcomes.lock().unwrap_or_else(PoisonError::into_inner);
-        let misses = outcomes.keys().filter(|origin| !matches!(origin, Origin::Local { .. })).count();
+        let cached = |outcome: &Outcome| matches!(outcome.get(), Some(Ok(snapshot)) if snapshot.receipt.cached);
+        let misses = self.outcomes().values().filter(|outcome| !cached(outcome)).count();
         (self.uses.load(Ordering::Relaxed).saturating_sub(misses), misses)
     }
 
-    async fn fetch_root(&self, origin: &Origin) -> Result<PathBuf, Problem> {
-        let (job, _cancel_on_drop) = Job::start(&self.cache);
+    fn outcomes(&self) -> MutexGuard<'_, HashMap<Origin, Outcome>> {
+        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn snapshot(&self, origin: &Origin) -> Result<Snapshot, Problem> {
+        let _slot = self.slots.acquire().await;
+        let (job, _cancel_on_drop) = Job::start(&self.scratch);
+        let (job, options, http, cache) = (&job, &self.options, &self.http, &self.cache);
         match origin {
-            Origin::Local { path } => Ok(path.clone()),
+            Origin::Local { .. } => Err(Problem::refused("a local folder is read in place")),
             Origin::Tar { location, sha256, proxy } => {
-                let _slot = self.slots.acquire().await;
-                archive::fetch(&job, &self.http, location, sha256.clone(), proxy.as_ref()).await
+                archive::fetch(job, http, cache, location, sha256.as_deref(), proxy.as_ref()).await
             }
             Origin::Git { location, reference, proxy, ssh_key } => {
-                let _slot = self.slots.acquire().await;
-                let (options, http, proxy) = (&self.options, &self.http, proxy.as_ref());
-                git::Fetch { job: &job, options, http, location, proxy, offer_key: *ssh_key }.run(reference).await
+                let (proxy, offer_key) = (proxy.as_ref(), *ssh_key);
+                git::Fetch { job, options, http, cache, location, proxy, offer_key }.run(reference).await
             }
         }
     }
@@ -91,12 +101,15 @@ impl Fetcher {
 
 impl Drop for Fetcher {
     fn drop(&mut self) {
-        self.cache.remove();
+        self.scratch.remove();
     }
 }
 
 impl std::fmt::Debug for Fetcher {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Fetcher").field("options", &self.options).field("cache", &self.cache).finish_non_exhaustive()
+        f.debug_struct("Fetcher")
+            .field("options", &self.options)
+            .field("scratch", &self.scratch)
+            .finish_non_exhaustive()
     }
 }

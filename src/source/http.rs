@@ -12,9 +12,9 @@ use reqwest::{Certificate, Client, Proxy, RequestBuilder, Response, StatusCode, 
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::cache::blocking;
 use super::error::{Problem, printable};
 use super::retry::retry;
+use super::scratch::blocking;
 use super::{FetchOptions, Location, Reach, SourceError};
 
 const MAX_REDIRECTS: usize = 10;
@@ -34,6 +34,9 @@ pub(crate) async fn download_with_token(
     wanted: bool,
 ) -> Result<Vec<u8>, SourceError> {
     let read = async {
+        if options.offline {
+            return Err(Problem::refused("--offline forbids it, and the cache holds only charts; save it as a file"));
+        }
         let (mut http, url) = (Http::new(options)?, parse(location)?);
         options.reach.iter().try_for_each(|reach| reach.url(&url))?;
         if let Some(login) = options.login.as_ref().filter(|_| wanted) {
@@ -90,6 +93,14 @@ pub(super) fn parse(location: &Location) -> Result<Url, Problem> {
         }
         Err(error) => Err(Problem::Refused(format!("it is not a valid URL ({error})"))),
     }
+}
+
+/// The URL without its user and password.
+pub(super) fn anonymous(url: &Url) -> Url {
+    let mut url = url.clone();
+    // These fail only on a URL with no host, which has no credentials either.
+    let _ = (url.set_username(""), url.set_password(None));
+    url
 }
 
 /// One client per proxy, each built on first use because loading the system's roots is slow.

@@ -1,4 +1,4 @@
-//! Local, tarball and git sources of charts.
+//! Local, tarball and git sources of charts, and their cache.
 //!
 //! A [`Fetcher`] turns each [`Source`] into a folder on disk. [`download`] reads a single file over http(s).
 
@@ -13,9 +13,11 @@ mod locate;
 mod options;
 mod reach;
 mod retry;
+mod scratch;
 mod spec;
 mod tree;
 
+pub use cache::Receipt;
 pub use error::SourceError;
 pub use fetcher::Fetcher;
 pub use http::download;

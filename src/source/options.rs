@@ -30,6 +30,10 @@ pub struct FetchOptions {
     pub timeout: Duration,
     /// How many more times to try after a failure that may pass (`--fetch-retries`).
     pub retries: usize,
+    /// Where commits and tarballs are kept between runs (`--cache-dir`).
+    pub cache_dir: Option<PathBuf>,
+    /// Use no network, and take each branch, tag and tarball as the cache last saw it (`--offline`).
+    pub offline: bool,
     /// Limits on paths and hosts. There are none by default.
     pub reach: Option<Arc<Reach>>,
     /// Logs in for `deckhand+http` references. Without it they are fetched with no token.
@@ -46,6 +50,8 @@ impl Default for FetchOptions {
             insecure_skip_host_key_check: false,
             timeout: Duration::from_secs(30),
             retries: 3,
+            cache_dir: None,
+            offline: false,
             reach: None,
             login: None,
         }

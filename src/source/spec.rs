@@ -40,13 +40,20 @@ pub enum Origin {
 }
 
 impl Origin {
+    /// Its path or URL.
+    pub fn location(&self) -> Location {
+        match self {
+            // A URL under `type: local` is a mistake, but its password is still a password.
+            Self::Local { path } => Location::new(path.to_string_lossy()),
+            Self::Tar { location, .. } | Self::Git { location, .. } => location.clone(),
+        }
+    }
+
     /// The origin for a message.
     pub(super) fn describe(&self) -> String {
         match self {
-            // A URL under `type: local` is a mistake, but its password is still a password.
-            Self::Local { path } => Location::new(path.to_string_lossy()).to_string(),
-            Self::Tar { location, .. } => location.to_string(),
             Self::Git { location, reference, .. } => format!("{location} at {reference}"),
+            _ => self.location().to_string(),
         }
     }
 }

@@ -7,9 +7,9 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::cache::Job;
 use super::error::Problem;
 use super::links;
+use super::scratch::Job;
 
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: u64 = 200_000;
@@ -113,7 +113,7 @@ impl<'a> Tree<'a> {
         Ok(())
     }
 
-    /// Leaves the folder in the cache, and returns its canonical path.
+    /// Leaves the folder for the run, and returns its canonical path.
     pub fn keep(self) -> PathBuf {
         self.root.keep()
     }

@@ -1,5 +1,7 @@
 //! Documents and charts from other places, from the command line.
 
+use std::sync::{Arc, Mutex};
+
 use axum::Router;
 use axum::routing::get;
 use serde_json::json;
@@ -91,5 +93,98 @@ async fn a_signal_during_a_stalled_download_leaves_no_file() {
         apply.signal(signal);
         assert_eq!(apply.end().await.exits(status).json()["error"]["cause"], "interrupted");
         assert_eq!(leftovers(&site), 0);
+    }
+}
+
+/// The charts `a` from git and `b` from a tarball, which depends on the local `lib`. Returns the tarball.
+async fn remote_site(site: &Site, tarball: &str) -> Vec<u8> {
+    let repository = json!({"type": "git", "location": "charts", "subpath": "a", "reference": "HEAD"});
+    site.chart("a", config_map(), json!({"source": repository}));
+    let source = json!({"type": "tar", "location": tarball});
+    site.chart("b", config_map(), json!({"source": source, "dependencies": ["lib"]}));
+    site.chart("lib", "", json!({}));
+    site.chart("gone", "", json!({"source": {"type": "tar", "location": "gone.tgz"}, "rollout": {"state": "absent"}}));
+    site.manifest("site", "osh", &["a b gone"]);
+    for line in ["init -q", "add .", "commit -qm first"] {
+        git(site, line).await;
+    }
+    let mut archive = tar::Builder::new(Vec::new());
+    archive.append_dir_all(".", site.path("charts/b")).unwrap();
+    archive.into_inner().unwrap()
+}
+
+#[tokio::test]
+async fn a_fetched_site_is_applied_offline() {
+    let (site, served) = (Site::new("shop"), Arc::new(Mutex::new((Vec::new(), 0))));
+    let state = served.clone();
+    let answer = async move || {
+        let mut state = state.lock().unwrap();
+        state.1 += 1;
+        state.0.clone()
+    };
+    let url = serve(Router::new().fallback(answer)).await;
+    let archive = remote_site(&site, &format!("{url}/b.tar")).await;
+    served.lock().unwrap().0.clone_from(&archive);
+
+    site.run("fetch site").await.exits(2).says(&["--cache-dir"]);
+    site.run("apply site --sandbox --offline").await.exits(2).says(&["--cache-dir"]);
+    let offline = "--cache-dir cache --offline";
+    let apply = format!("apply site --sandbox=store {offline} -o json");
+    let missed =
+        site.run(&apply).await.exits(1).says(&["nothing was changed", "site/b.Chart.yaml:3: ", "not in the cache"]);
+    assert_eq!(missed.never_says(&["hunter2"]).json()["install"], json!([]));
+    let checked = site.run(&format!("fetch site {offline} -o json")).await.exits(1);
+    assert_eq!(checked.column("sources", "outcome"), ["fetched", "failed", "local"]);
+
+    let fetched = site.run("fetch site --cache-dir cache -o json").await.exits(0).never_says(&["hunter2"]);
+    let expected = json!({
+        "type": "tar", "location": url.replace("user:hunter2", "***") + "/b.tar", "reference": null,
+        "resolved": hex::encode(openssl::sha::sha256(&archive)), "outcome": "fetched", "charts": ["b"],
+    });
+    assert_eq!(fetched.json()["sources"][1], expected);
+
+    std::fs::remove_dir_all(site.path("charts/.git")).unwrap();
+    std::fs::rename(site.path("cache"), site.path("carried")).unwrap();
+    let run = async |line: &str| Running::start(site.command(line).env("WINDLASS_CACHE_DIR", "carried")).end().await;
+    run("fetch site --offline").await.exits(0).says(&["cached  git", "charts at HEAD", "2 cached, 1 local"]);
+    run("fetch site/a.Chart.yaml --offline").await.exits(0).says(&["Sources: 1 cached\n"]);
+    run("apply site --sandbox=store --offline").await.exits(0).says(&["2 installed"]);
+    for line in ["plan site --check", "status site", "apply_chart site/a.Chart.yaml --release-prefix osh"] {
+        run(&format!("{line} --sandbox=store --offline")).await.exits(0);
+    }
+    run(&format!("validate {url}/site.yaml --offline")).await.exits(1).says(&["save it as a file"]);
+
+    let line = "serve --sandbox=store --auth none --listen 127.0.0.1:0 --allow-path . --cache-dir carried --offline";
+    let server = Running::start(&mut site.command(line));
+    server.until_it_says("Listening on ").await;
+    let address = server.text().split_once("Listening on ").unwrap().1.lines().next().unwrap().to_owned();
+    site.run(&format!("plan site --check --api --url {address}")).await.exits(0);
+    assert_eq!((served.lock().unwrap().1, leftovers(&site)), (1, 0));
+}
+
+#[tokio::test]
+async fn runs_that_are_killed_leave_the_cache_usable() {
+    let site = Site::new("shop");
+    let mut rng = fastrand::Rng::with_seed(1);
+    for name in ["a", "b"] {
+        site.write(
+            &format!("charts/{name}/noise"),
+            std::iter::repeat_with(|| rng.u8(..)).take(1 << 20).collect::<Vec<_>>(),
+        );
+    }
+    site.write("b.tar", remote_site(&site, "b.tar").await);
+    let start = || Running::start(&mut site.command("fetch site --cache-dir cache"));
+    for _ in 0..3 {
+        _ = std::fs::remove_dir_all(site.path("cache"));
+        let (killed, spared) = ([start(), start()], start());
+        while !site.path("cache/v1/tmp").exists() && spared.text().is_empty() {
+            tokio::task::yield_now().await;
+        }
+        for run in killed {
+            run.signal("KILL");
+            run.end().await;
+        }
+        spared.end().await.exits(0).never_says(&["damaged"]);
+        site.run("fetch site --cache-dir cache --offline").await.exits(0).says(&["2 cached"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Sharing, parallelism, cancellation and the cache's removal.
+//! Sharing, parallelism, cancellation and the temporary folder's removal.
 
 use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;

@@ -1,6 +1,7 @@
 //! Fetches from real repositories, archives and servers, all made by the tests and reached on loopback.
 
 mod archives;
+mod cache;
 mod downloads;
 mod git;
 mod git_http;

@@ -3,48 +3,89 @@
 mod unpack;
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 
+use openssl::hash::MessageDigest;
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::Location;
-use super::cache::Job;
+use super::cache::{Cache, Name, Shelf, Snapshot};
 use super::error::Problem;
 use super::http::{self, Http};
 use super::retry::retry;
+use super::scratch::Job;
 
-const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
+const MAX_ARCHIVE_BYTES: u64 = 1 << 30;
 
-/// Unpacks the archive at `location` into the cache, and returns its root.
+/// Unpacks the archive at `location`, or the cache's copy of it.
 pub(super) async fn fetch(
     job: &Job,
     http: &Http,
+    cache: &Cache,
     location: &Location,
-    sha256: Option<String>,
+    sha256: Option<&str>,
     proxy: Option<&Location>,
-) -> Result<PathBuf, Problem> {
-    let mut file = match location.scheme().map(str::to_ascii_lowercase).as_deref() {
+) -> Result<Snapshot, Problem> {
+    let pinned = sha256.map(str::to_ascii_lowercase);
+    // No git reference holds a space.
+    let name = Name::new(location, location.scheme().is_none(), &format!("tar {}", sha256.unwrap_or_default()));
+    let wanted = Wanted { cache: cache.clone(), name, pinned };
+    let lookup = wanted.clone();
+    if let Some(snapshot) = job.run(move |job| lookup.load(job)).await? {
+        return Ok(snapshot);
+    }
+    let file = match location.scheme().map(str::to_ascii_lowercase).as_deref() {
         Some("http" | "https") => {
             let url = http::parse(location)?;
-            retry(location, http.retries, || save(job, http, &url, proxy)).await?
+            cache.allow_network()?;
+            retry(location, http.retries, || download(job, http, &url, proxy)).await?
         }
         Some("file") => open(job, file_url_path(location)?).await?,
         None => open(job, location.expose().into()).await?,
         Some(_) => return Err(Problem::refused("a tar source must be an http, https or file URL, or a path")),
     };
-    job.run(move |job| {
-        if let Some(expected) = sha256 {
-            let found = digest(job, &mut file)?;
-            if !found.eq_ignore_ascii_case(&expected) {
-                return Err(Problem::Refused(format!("the archive's sha256 is {found}, but {expected} is required")));
-            }
+    job.run(move |job| wanted.save(job, file)).await
+}
+
+/// An archive as the cache knows it.
+#[derive(Clone)]
+struct Wanted {
+    cache: Cache,
+    name: Name,
+    pinned: Option<String>,
+}
+
+impl Wanted {
+    fn load(&self, job: &Job) -> Result<Option<Snapshot>, Problem> {
+        self.cache.lookup(self.pinned.as_deref(), &self.name, |id| {
+            self.entry(job, id)?.map(|file| Ok(Snapshot::cached(unpack::unpack(job, &file)?, id))).transpose()
+        })
+    }
+
+    fn entry(&self, job: &Job, id: &str) -> Result<Option<File>, Problem> {
+        self.cache.open(Shelf::Tarballs, id, |file| Ok(digest(job, file)? == id))
+    }
+
+    /// Checks and unpacks an archive. Only one that passes is kept.
+    fn save(&self, job: &Job, mut file: File) -> Result<Snapshot, Problem> {
+        let id = digest(job, &mut file)?;
+        if let Some(expected) = self.pinned.as_ref().filter(|expected| **expected != id) {
+            return Err(Problem::Refused(format!("the archive's sha256 is {id}, but {expected} is required")));
         }
-        file.rewind().map_err(unreadable)?;
-        unpack::unpack(job, file)
-    })
-    .await
+        let root = unpack::unpack(job, &file)?;
+        if self.pinned.is_some() || self.entry(job, &id)?.is_none() {
+            self.cache.put(Shelf::Tarballs, &id, |entry| {
+                file.rewind()?;
+                std::io::copy(&mut file, entry).map(drop)
+            })?;
+        }
+        if self.pinned.is_none() {
+            self.cache.remember(&self.name, &id)?;
+        }
+        Ok(Snapshot::fresh(root, id))
+    }
 }
 
 /// The path that a `file://` URL names.
@@ -56,8 +97,12 @@ pub(super) fn file_url_path(location: &Location) -> Result<PathBuf, Problem> {
 async fn open(job: &Job, path: PathBuf) -> Result<File, Problem> {
     job.run(move |_| {
         // Opening a pipe would wait for a writer, with no way to cancel.
-        if !Path::metadata(&path).map_err(unreadable)?.is_file() {
+        let found = Path::metadata(&path).map_err(unreadable)?;
+        if !found.is_file() {
             return Err(Problem::refused("it is not a regular file; a folder needs `type: local`"));
+        }
+        if found.len() > MAX_ARCHIVE_BYTES {
+            return Err(Problem::TooLarge { what: "the archive", limit: MAX_ARCHIVE_BYTES, unit: "bytes" });
         }
         File::open(&path).map_err(unreadable)
     })
@@ -65,9 +110,9 @@ async fn open(job: &Job, path: PathBuf) -> Result<File, Problem> {
 }
 
 /// Downloads to a file with no name, which cannot be left behind.
-async fn save(job: &Job, http: &Http, url: &Url, proxy: Option<&Location>) -> Result<File, Problem> {
+async fn download(job: &Job, http: &Http, url: &Url, proxy: Option<&Location>) -> Result<File, Problem> {
     let unwritable = |error| Problem::disk("save the download in TMPDIR,", &std::env::temp_dir(), error);
-    let mut body = http.get(url, proxy, MAX_DOWNLOAD_BYTES).await?;
+    let mut body = http.get(url, proxy, MAX_ARCHIVE_BYTES).await?;
     let mut file = tokio::fs::File::from_std(job.run(move |_| tempfile::tempfile().map_err(unwritable)).await?);
     while let Some(chunk) = body.next().await? {
         file.write_all(&chunk).await.map_err(unwritable)?;
@@ -76,17 +121,11 @@ async fn save(job: &Job, http: &Http, url: &Url, proxy: Option<&Location>) -> Re
     Ok(file.into_std().await)
 }
 
+/// Leaves the file at its start.
 fn digest(job: &Job, file: &mut File) -> Result<String, Problem> {
-    let mut hasher = openssl::sha::Sha256::new();
-    let mut buffer = [0; 32 << 10];
     file.rewind().map_err(unreadable)?;
-    loop {
-        job.check()?;
-        match file.read(&mut buffer).map_err(unreadable)? {
-            0 => return Ok(hex::encode(hasher.finish())),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
+    let digest = job.digest(MessageDigest::sha256(), &*file)?;
+    file.rewind().map_err(unreadable).map(|()| digest)
 }
 
 fn unreadable(error: std::io::Error) -> Problem {

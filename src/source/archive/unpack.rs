@@ -8,18 +8,26 @@ use std::path::PathBuf;
 use liblzma::stream::{CONCATENATED, Stream};
 use tar::EntryType;
 
-use crate::source::cache::Job;
 use crate::source::error::{Problem, printable};
+use crate::source::scratch::Job;
 use crate::source::tree::Tree;
 
 /// What may lie between two entries, or after the last. The `tar` crate holds long names in memory, whatever their size.
 const MAX_OVERHEAD_BYTES: u64 = 4 << 20;
 /// `xz -9` needs 65 MiB.
 const MAX_XZ_MEMORY: u64 = 256 << 20;
+/// An archive may expand to this many times its size, or to [`FREE_EXPANSION_BYTES`]. Charts expand about tenfold.
+const MAX_EXPANSION: u64 = 100;
+const FREE_EXPANSION_BYTES: u64 = 256 << 20;
 
-/// Unpacks `file` into the cache, and returns the root.
-pub(super) fn unpack(job: &Job, file: File) -> Result<PathBuf, Problem> {
-    let meter = Meter { allowance: Cell::new(MAX_OVERHEAD_BYTES), ended: Cell::new(false) };
+/// Unpacks `file` into a temporary folder, and returns the root.
+pub(super) fn unpack(job: &Job, file: &File) -> Result<PathBuf, Problem> {
+    let meter = Meter {
+        allowance: Cell::new(MAX_OVERHEAD_BYTES),
+        expanded: Cell::new(0),
+        max_expanded: (file.metadata().map_err(damaged)?.len() * MAX_EXPANSION).max(FREE_EXPANSION_BYTES),
+        ended: Cell::new(false),
+    };
     let mut archive = tar::Archive::new(Metered { inner: decompress(file).map_err(damaged)?, meter: &meter, job });
     let mut tree = Tree::new(job)?;
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
@@ -29,6 +37,7 @@ pub(super) fn unpack(job: &Job, file: File) -> Result<PathBuf, Problem> {
             _ => damaged(error),
         })?;
         tree.admit(entry.size())?;
+        meter.foresee(entry.size())?;
         meter.allowance.set(entry.size() + MAX_OVERHEAD_BYTES);
         add(&mut tree, &mut entry)?;
         // The holes of a sparse file, and whatever was not read, must not add to the next header's allowance.
@@ -72,7 +81,7 @@ fn add(tree: &mut Tree<'_>, entry: &mut tar::Entry<'_, impl Read>) -> Result<(),
 }
 
 /// Picks the decoder by content: names and content types are often wrong.
-fn decompress(file: File) -> io::Result<Box<dyn Read>> {
+fn decompress(file: &File) -> io::Result<Box<dyn Read + '_>> {
     let mut file = BufReader::new(file);
     Ok(match file.fill_buf()? {
         [] => return Err(Problem::refused("the archive is an empty file").into()),
@@ -104,12 +113,26 @@ fn damaged(error: io::Error) -> Problem {
 
 /// Shared with the reader while the `tar` crate owns it.
 struct Meter {
+    /// What may still be read before the next entry.
     allowance: Cell<u64>,
+    expanded: Cell<u64>,
+    max_expanded: u64,
     ended: Cell<bool>,
 }
 
+impl Meter {
+    /// Fails if `more` bytes would pass the limit on expansion.
+    fn foresee(&self, more: u64) -> Result<(), Problem> {
+        if self.expanded.get().saturating_add(more) > self.max_expanded {
+            let what = "the expansion of an archive of this size";
+            return Err(Problem::TooLarge { what, limit: self.max_expanded, unit: "bytes" });
+        }
+        Ok(())
+    }
+}
+
 struct Metered<'a> {
-    inner: Box<dyn Read>,
+    inner: Box<dyn Read + 'a>,
     meter: &'a Meter,
     job: &'a Job,
 }
@@ -118,6 +141,8 @@ impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.job.check()?;
         let count = self.inner.read(buffer)?;
+        self.meter.foresee(count as u64)?;
+        self.meter.expanded.update(|total| total + count as u64);
         let excess =
             Problem::TooLarge { what: "an entry's header or padding", limit: MAX_OVERHEAD_BYTES, unit: "bytes" };
         self.meter.allowance.set(self.meter.allowance.get().checked_sub(count as u64).ok_or(excess)?);

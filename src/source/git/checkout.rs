@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use git2::{Commit, FileMode, ObjectType, Repository};
 
-use crate::source::cache::Job;
 use crate::source::error::Problem;
+use crate::source::scratch::Job;
 use crate::source::tree::Tree;
 
 /// Returns the root of the files.

@@ -8,24 +8,27 @@ mod address;
 mod checkout;
 mod config;
 mod known_hosts;
+mod pack;
 mod reference;
 mod smart_http;
 mod socket;
 mod ssh;
 mod transport;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use git2::{ErrorCode, Repository, RepositoryInitOptions, RepositoryOpenFlags};
+use git2::{Commit, ErrorCode, Repository, RepositoryInitOptions, RepositoryOpenFlags};
+use tempfile::TempDir;
 
 use self::address::Address;
 use self::reference::{Reference, Refs, Target};
 pub(super) use self::transport::init;
 use self::transport::{Session, Wire};
-use super::cache::Job;
+use super::cache::{Cache, Name, Snapshot};
 use super::error::Problem;
 use super::http::Http;
 use super::retry::retry;
+use super::scratch::Job;
 use super::{FetchOptions, Location, Reach};
 
 /// What one git source needs besides its reference.
@@ -33,6 +36,7 @@ pub(super) struct Fetch<'a> {
     pub job: &'a Job,
     pub options: &'a FetchOptions,
     pub http: &'a Http,
+    pub cache: &'a Cache,
     pub location: &'a Location,
     pub proxy: Option<&'a Location>,
     pub offer_key: bool,
@@ -50,7 +54,7 @@ enum Extent {
 }
 
 enum Outcome {
-    CheckedOut(PathBuf),
+    CheckedOut(Snapshot),
     Widen(Extent),
 }
 
@@ -60,22 +64,32 @@ pub(super) fn check(reach: &Reach, location: &Location) -> Result<(), Problem> {
 }
 
 impl Fetch<'_> {
-    /// Writes the files of `reference` into the cache, and returns their root.
-    pub async fn run(&self, reference: &str) -> Result<PathBuf, Problem> {
-        let (location, reference) = (self.location.clone(), reference.to_owned());
+    /// Writes the files of `reference` into a temporary folder.
+    pub async fn run(&self, reference: &str) -> Result<Snapshot, Problem> {
+        // The location as it is written, since another machine may rewrite it differently.
+        let is_path =
+            self.location.scheme().is_none() && matches!(Address::parse(self.location), Ok(Address::Local(_)));
+        let name = Name::new(self.location, is_path, reference);
+        let (location, reference, cache) = (self.location.clone(), reference.to_owned(), self.cache.clone());
         let prepare = move |_: &Job| {
             init();
             let settings = config::Settings::read(&location)?;
-            Ok((Address::parse(&settings.location)?, Reference::parse(reference)?, settings.proxy))
+            let address = Address::parse(&settings.location)?;
+            Ok((address, Wanted { cache, name, reference: Reference::parse(reference)? }, settings.proxy))
         };
-        let (address, reference, configured_proxy) = self.job.run(prepare).await?;
+        let (address, wanted, configured_proxy) = self.job.run(prepare).await?;
         let proxy = self.proxy.or(configured_proxy.as_ref());
         let reach = self.options.reach.clone();
         reach.iter().try_for_each(|reach| address.check(reach))?;
+        let lookup = wanted.clone();
+        if let Some(snapshot) = self.job.run(move |job| lookup.load(job)).await? {
+            return Ok(snapshot);
+        }
         match address {
-            Address::Local(path) => self.job.run(move |job| read_local(job, &path, &reference, reach.as_deref())).await,
+            Address::Local(path) => self.job.run(move |job| read_local(job, &path, &wanted, reach.as_deref())).await,
             Address::Remote(server) => {
-                retry(self.location, self.options.retries, || self.attempt(&server, proxy, &reference)).await
+                self.cache.allow_network()?;
+                retry(self.location, self.options.retries, || self.attempt(&server, proxy, &wanted)).await
             }
         }
     }
@@ -84,8 +98,8 @@ impl Fetch<'_> {
         &self,
         server: &address::Server,
         proxy: Option<&Location>,
-        reference: &Reference,
-    ) -> Result<PathBuf, Problem> {
+        wanted: &Wanted,
+    ) -> Result<Snapshot, Problem> {
         let mut extent = Extent::Shallow;
         loop {
             let (wire, _hang_up_on_drop): (Box<dyn Wire>, _) = match server {
@@ -101,30 +115,83 @@ impl Fetch<'_> {
                     (Box::new(wire), Some(hang_up))
                 }
             };
-            let reference = reference.clone();
-            match self.job.run(move |job| receive(job, wire, &reference, extent)).await? {
-                Outcome::CheckedOut(root) => return Ok(root),
+            let wanted = wanted.clone();
+            match self.job.run(move |job| receive(job, wire, &wanted, extent)).await? {
+                Outcome::CheckedOut(snapshot) => return Ok(snapshot),
                 Outcome::Widen(wider) => extent = wider,
             }
         }
     }
 }
 
-/// Holds one conversation with a server, into a repository that is deleted afterwards.
-fn receive(job: &Job, wire: Box<dyn Wire>, reference: &Reference, extent: Extent) -> Result<Outcome, Problem> {
-    let (_folder, repository) = job.folder_with(|path| {
+/// A reference, and its place in the cache.
+#[derive(Clone)]
+struct Wanted {
+    cache: Cache,
+    name: Name,
+    reference: Reference,
+}
+
+impl Wanted {
+    /// What the cache can give before the repository is asked.
+    fn load(&self, job: &Job) -> Result<Option<Snapshot>, Problem> {
+        self.cache.lookup(self.reference.full_id().as_deref(), &self.name, |id| pack::load(job, &self.cache, id))
+    }
+
+    /// What it can give once the reference is known to mean the commit `id`.
+    fn load_resolved(&self, job: &Job, id: &str) -> Result<Option<Snapshot>, Problem> {
+        if self.reference.full_id().as_deref() == Some(id) {
+            return Ok(None);
+        }
+        pack::load(job, &self.cache, id)?.map(|snapshot| self.note(snapshot)).transpose()
+    }
+
+    fn save(&self, job: &Job, repository: &Repository, commit: &Commit<'_>) -> Result<Snapshot, Problem> {
+        self.note(pack::save(job, &self.cache, repository, commit)?)
+    }
+
+    fn note(&self, snapshot: Snapshot) -> Result<Snapshot, Problem> {
+        if self.reference.full_id().as_ref() != Some(&snapshot.receipt.id) {
+            self.cache.remember(&self.name, &snapshot.receipt.id)?;
+        }
+        Ok(snapshot)
+    }
+
+    /// The commit that `target` means, as far as that is known without any of the repository's objects.
+    fn commit_id(&self, target: &Target, refs: &Refs) -> Result<Option<String>, Problem> {
+        Ok(match target {
+            Target::Named { name, id } => Some(refs.get(&format!("{name}^{{}}")).unwrap_or(id).to_string()),
+            Target::Id(digits) => self.cache.recall(&self.name)?.filter(|id| id.starts_with(digits)),
+        })
+    }
+}
+
+/// An empty repository, which is deleted with its folder.
+fn scratch_repository(job: &Job) -> Result<(TempDir, Repository), Problem> {
+    job.folder_with(|path| {
         Ok(Repository::init_opts(path, RepositoryInitOptions::new().bare(true).external_template(false))?)
-    })?;
+    })
+}
+
+/// Holds one conversation with a server.
+fn receive(job: &Job, wire: Box<dyn Wire>, wanted: &Wanted, extent: Extent) -> Result<Outcome, Problem> {
+    let ((_folder, repository), reference) = (scratch_repository(job)?, &wanted.reference);
     let mut session = Session::open(job, &repository, wire)?;
     let refs = session.refs()?;
     let target = reference.resolve(&refs)?;
-    let (wanted, shallow) = match (&target, extent) {
+    if extent == Extent::Shallow
+        && let Some(id) = wanted.commit_id(&target, &refs)?
+        && let Some(snapshot) = wanted.load_resolved(job, &id)?
+    {
+        return Ok(Outcome::CheckedOut(snapshot));
+    }
+    let (refspecs, shallow) = match (&target, extent) {
         (Target::Named { name, .. }, _) => (vec![name.as_str()], extent == Extent::Shallow),
-        (Target::Id(id), Extent::Shallow) if reference.is_full_id() => (vec![id.as_str()], true),
+        (Target::Id(id), Extent::Shallow) if reference.full_id().is_some() => (vec![id.as_str()], true),
         (Target::Id(_), Extent::Everything) => (vec!["refs/*:refs/*", "HEAD"], false),
         (Target::Id(_), _) => (vec!["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], false),
     };
-    match session.download(&wanted, shallow) {
+    match session.download(&refspecs, shallow) {
         // Servers refuse a depth or a bare id in many ways, hanging up among them.
         Err(problem @ (Problem::Git(_) | Problem::Status(_) | Problem::CutOff(_) | Problem::Refused(_))) if shallow => {
             tracing::debug!("a shallow fetch failed, so fetching history too: {problem}");
@@ -134,7 +201,7 @@ fn receive(job: &Job, wire: Box<dyn Wire>, reference: &Reference, extent: Extent
     }
     drop(session);
     match target.commit(&repository)? {
-        Some(commit) => checkout::write(job, &repository, &commit).map(Outcome::CheckedOut),
+        Some(commit) => wanted.save(job, &repository, &commit).map(Outcome::CheckedOut),
         None if shallow => Ok(Outcome::Widen(Extent::History)),
         None if extent != Extent::Everything && matches!(target, Target::Id(_)) => {
             Ok(Outcome::Widen(Extent::Everything))
@@ -144,7 +211,7 @@ fn receive(job: &Job, wire: Box<dyn Wire>, reference: &Reference, extent: Extent
 }
 
 /// Reads a repository on this machine in place: only the commit's files are copied.
-fn read_local(job: &Job, path: &Path, reference: &Reference, reach: Option<&Reach>) -> Result<PathBuf, Problem> {
+fn read_local(job: &Job, path: &Path, wanted: &Wanted, reach: Option<&Reach>) -> Result<Snapshot, Problem> {
     let open = |path: &Path| Repository::open_ext(path, RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0]);
     let repository = open(path).or_else(|error| open(&path.with_added_extension("git")).map_err(|_| error));
     let repository = repository.map_err(|error| match error.code() {
@@ -163,6 +230,7 @@ fn read_local(job: &Job, path: &Path, reference: &Reference, reach: Option<&Reac
     let refs: Refs = (repository.references()?.chain([repository.find_reference("HEAD")]).flatten())
         .filter_map(|found| Some((found.name().ok()?.to_owned(), found.resolve().ok()?.target()?)))
         .collect();
+    let reference = &wanted.reference;
     let commit = reference.resolve(&refs)?.commit(&repository)?.ok_or_else(|| reference.not_found(&refs))?;
-    checkout::write(job, &repository, &commit)
+    wanted.load_resolved(job, &commit.id().to_string())?.map_or_else(|| wanted.save(job, &repository, &commit), Ok)
 }

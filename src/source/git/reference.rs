@@ -33,8 +33,9 @@ impl Reference {
         Ok(Self(text))
     }
 
-    pub fn is_full_id(&self) -> bool {
-        self.is_id() && self.0.len() == FULL_ID_DIGITS
+    /// The id in lower case, if it is given in full.
+    pub fn full_id(&self) -> Option<String> {
+        (self.is_id() && self.0.len() == FULL_ID_DIGITS).then(|| self.0.to_ascii_lowercase())
     }
 
     fn is_id(&self) -> bool {
@@ -44,7 +45,7 @@ impl Reference {
     /// Follows `git fetch`: a full id is never a name, and a tag goes before a branch.
     pub fn resolve(&self, refs: &Refs) -> Result<Target, Problem> {
         let text = &self.0;
-        let found = if self.is_full_id() {
+        let found = if self.full_id().is_some() {
             // Every server hands out a commit by the name that it lists it under.
             let wanted = Oid::from_str(text)?;
             refs.iter().find(|(_, id)| **id == wanted)

@@ -14,9 +14,9 @@ use url::Url;
 use super::config::{Login, ask_helpers};
 use super::transport::Wire;
 use crate::source::Location;
-use crate::source::cache::Job;
 use crate::source::error::Problem;
-use crate::source::http::{self, Body, Http};
+use crate::source::http::{self, Body, Http, anonymous};
+use crate::source::scratch::Job;
 
 /// Some hosts serve the protocol only to agents whose name starts with `git/`.
 const AGENT: &str = concat!("git/2.0 (windlass ", env!("CARGO_PKG_VERSION"), ")");
@@ -96,13 +96,6 @@ impl Server {
         }
         Ok(response)
     }
-}
-
-fn anonymous(url: &Url) -> Url {
-    let mut url = url.clone();
-    // These fail only on a URL with no host, which has no credentials either.
-    let _ = (url.set_username(""), url.set_password(None));
-    url
 }
 
 type Chunks = mpsc::Receiver<Result<Bytes, Problem>>;

@@ -12,8 +12,8 @@ use super::known_hosts::KnownHosts;
 use super::socket::{self, HangUp};
 use super::transport::Wire;
 use crate::source::FetchOptions;
-use crate::source::cache::Job;
 use crate::source::error::{Problem, printable};
+use crate::source::scratch::Job;
 
 /// The keys that OpenSSH looks for in a folder, in its order.
 const KEY_NAMES: [&str; 3] = ["id_rsa", "id_ecdsa", "id_ed25519"];

@@ -9,8 +9,8 @@ use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Trans
 use git2::{AutotagOption, Direction, Remote, RemoteCallbacks, Repository};
 
 use super::reference::Refs;
-use crate::source::cache::Job;
 use crate::source::error::Problem;
+use crate::source::scratch::Job;
 
 const SCHEME: &str = "windlass";
 const MAX_TRANSFER_BYTES: u64 = 4 << 30;

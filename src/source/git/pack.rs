@@ -1,0 +1,66 @@
+//! A commit as the cache holds it: one git pack with the commit and its files, and no history.
+//!
+//! The index is made anew at each use. That derives every object's id from its bytes, so a pack cannot pass for a commit
+//! that it does not hold.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
+use git2::{Commit, Indexer, Oid, Repository};
+use openssl::hash::MessageDigest;
+
+use super::{checkout, scratch_repository};
+use crate::source::cache::{Cache, Shelf, Snapshot};
+use crate::source::error::Problem;
+use crate::source::scratch::Job;
+
+/// A pack ends with the SHA-1 of what precedes it.
+const TRAILER_BYTES: usize = 20;
+
+/// Checks a commit out, and keeps it in the cache.
+pub(super) fn save(
+    job: &Job,
+    cache: &Cache,
+    repository: &Repository,
+    commit: &Commit<'_>,
+) -> Result<Snapshot, Problem> {
+    // This comes first, since it holds the commit to the limits.
+    let (root, id) = (checkout::write(job, repository, commit)?, commit.id().to_string());
+    cache.put(Shelf::Commits, &id, |file| {
+        let mut builder = repository.packbuilder().map_err(Problem::from)?;
+        builder.set_progress_callback(|_, _, _| job.check().is_ok()).map_err(Problem::from)?;
+        builder.insert_commit(commit.id()).map_err(Problem::from)?;
+        let (mut file, mut written) = (io::BufWriter::new(file), Ok(()));
+        let built = builder.foreach(|bytes| {
+            written = job.check().map_err(io::Error::from).and_then(|()| file.write_all(bytes));
+            written.is_ok()
+        });
+        written?;
+        built.map_err(Problem::from)?;
+        file.flush()
+    })?;
+    Ok(Snapshot::fresh(root, id))
+}
+
+/// Checks a commit out of the cache, if it is there and whole.
+pub(super) fn load(job: &Job, cache: &Cache, id: &str) -> Result<Option<Snapshot>, Problem> {
+    let Some(mut file) = cache.open(Shelf::Commits, id, |file| has_its_checksum(job, file))? else { return Ok(None) };
+    let (folder, repository) = scratch_repository(job)?;
+    let mut indexer = Indexer::new(None, &folder.path().join("objects/pack"), 0, false)?;
+    indexer.progress(|_| job.check().is_ok());
+    io::copy(&mut file, &mut indexer).map_err(|error| Problem::git(error.to_string()))?;
+    indexer.commit()?;
+    let commit = Oid::from_str(id).and_then(|id| repository.find_commit(id));
+    match commit.map_err(Problem::from).and_then(|commit| checkout::write(job, &repository, &commit)) {
+        Err(Problem::Git(_)) => cache.reject(Shelf::Commits, id).map(|()| None),
+        root => Ok(Some(Snapshot::cached(root?, id))),
+    }
+}
+
+/// Tells damage from a full `TMPDIR`, which libgit2's errors do not.
+fn has_its_checksum(job: &Job, file: &mut File) -> Result<bool, Problem> {
+    let mut trailer = [0; TRAILER_BYTES];
+    let Ok(length) = file.seek(io::SeekFrom::End(-(TRAILER_BYTES as i64))) else { return Ok(false) };
+    Ok(file.read_exact(&mut trailer).and_then(|()| file.rewind()).is_ok()
+        && job.digest(MessageDigest::sha1(), file.take(length))? == hex::encode(trailer))
+}
