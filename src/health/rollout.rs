@@ -30,7 +30,7 @@ pub(super) struct Rollout<'a> {
     pub(super) desired: i64,
     existing: i64,
     pub(super) updated: i64,
-    pub(super) ready: i64,
+    ready: i64,
     available: i64,
     /// How many pods the controller leaves as they are, however its template changes.
     left_alone: i64,
@@ -138,10 +138,31 @@ impl<'a> Rollout<'a> {
         held.iter().map(|(set, pods)| format!("pods still held by the older ReplicaSet {set}: {pods}")).collect()
     }
 
+    /// The pods that count as available. Once a Deployment has made all its new pods, old ones must not stand in for them.
+    pub(super) fn available(&self) -> i64 {
+        match self.controller {
+            Controller::Deployment(_) if self.observed && self.updated >= self.desired => {
+                (self.available - self.outdated()).max(0)
+            }
+            _ => self.available,
+        }
+    }
+
+    /// Why fewer are available than Kubernetes calls ready.
+    fn uncounted(&self) -> &'static str {
+        if self.available() < self.available {
+            ", not counting those of an earlier spec"
+        } else if self.available < self.ready {
+            ", as a ready pod counts only after `minReadySeconds`"
+        } else {
+            ""
+        }
+    }
+
     /// The verdict of a wait for this controller.
     pub(super) fn standing(&self, min_ready: MinReady, allow_async_updates: bool) -> Standing {
-        let Self { desired, updated, available, .. } = *self;
-        let outdated = self.outdated();
+        let Self { desired, updated, .. } = *self;
+        let (outdated, available, uncounted) = (self.outdated(), self.available(), self.uncounted());
         let needed = match min_ready {
             MinReady::Count(count) => count,
             MinReady::Percent(percent) => desired.saturating_mul(percent).saturating_add(99) / 100,
@@ -157,13 +178,10 @@ impl<'a> Rollout<'a> {
         if !self.observed {
             return unready(UNSEEN.into());
         }
-        let mut available = available;
         match self.controller {
             Controller::Deployment(_) if self.left_alone > 0 && updated < desired => return unready("paused".into()),
             Controller::Deployment(_) if updated < desired => return not_updated(),
             Controller::Deployment(_) => {
-                // Old pods count as available too, and must not stand in for new ones.
-                available = (available - outdated).max(0);
                 if outdated > 0 && available >= needed && needed >= desired {
                     return unready(format!("old pods still to stop: {outdated}"));
                 }
@@ -186,8 +204,10 @@ impl<'a> Rollout<'a> {
             }
         }
         match (available < needed, needed == desired) {
-            (true, true) => unready(format!("{available} of {desired} pods are available")),
-            (true, false) => unready(format!("{available} of {desired} pods are available, and {needed} must be")),
+            (true, true) => unready(format!("{available} of {desired} pods are available{uncounted}")),
+            (true, false) => {
+                unready(format!("{available} of {desired} pods are available{uncounted}, and {needed} must be"))
+            }
             (false, _) if self.is_overdue() => unready("it has stopped making progress".into()),
             (false, _) => Standing::Ready,
         }

@@ -90,7 +90,7 @@ pub struct WorkloadStatus {
     pub name: String,
     /// The one-word summary.
     pub state: State,
-    /// Ready pods; of a Job, completions.
+    /// The pods that a wait counts as available; of a Job, completions.
     pub ready: i64,
     /// Wanted pods; of a Job, wanted completions.
     pub desired: i64,
@@ -168,7 +168,7 @@ pub(super) fn statuses(
                 (_, false, false) => State::Updating,
                 (_, false, true) => State::Error,
             };
-            found.push(WorkloadStatus::new(seen, state, [rollout.ready, rollout.desired, rollout.updated]));
+            found.push(WorkloadStatus::new(seen, state, [rollout.available(), rollout.desired, rollout.updated]));
         }
     }
 

@@ -104,11 +104,11 @@ fn a_deployment_needs_its_share_of_new_pods() {
         ([2, 2, 2, 2], Percent(100), "ready"),
         ([0, 0, 0, 0], Percent(100), "ready"),
         ([2, 2, 0, 2], Percent(100), "0 of 2 pods are up to date"),
-        ([1, 2, 1, 1], Percent(100), "0 of 1 pods are available"),
+        ([1, 2, 1, 1], Percent(100), "0 of 1 pods are available, not counting those of an earlier spec"),
         ([1, 2, 1, 2], Percent(100), "old pods still to stop: 1"),
         ([3, 3, 3, 2], Percent(50), "ready"),
         ([3, 3, 3, 1], Percent(50), "1 of 3 pods are available, and 2 must be"),
-        ([2, 3, 2, 1], Count(1), "0 of 2 pods are available, and 1 must be"),
+        ([2, 3, 2, 1], Count(1), "0 of 2 pods are available, not counting those of an earlier spec, and 1 must be"),
         ([2, 2, 2, 2], Count(3), "2 of 2 pods are available, and 3 must be"),
     ] {
         let item = WaitResource { min_ready, ..item(WaitKind::Deployment) };
@@ -267,6 +267,15 @@ fn states_follow_readiness_freshness_and_errors() {
     ] {
         let found = statuses(&view(&objects), &wait, &codes(), &[]);
         assert_eq!(json!(State::of_chart(&found)), expected, "{found:?}");
+    }
+
+    // Kubernetes calls a pod of each ready, and the count must not contradict the message.
+    for (counts, why) in [([1, 2, 1, 1], "an earlier spec"), ([1, 1, 1, 0], "`minReadySeconds`")] {
+        let mut object = deployment(counts);
+        object["status"]["readyReplicas"] = json!(1);
+        let found = statuses(&view(&[object]), &wait, &codes(), &[]).remove(0);
+        assert_eq!((found.ready, found.desired), (0, 1));
+        assert!(found.messages[0].starts_with("0 of 1 pods are available") && found.messages[0].ends_with(why));
     }
 
     let objects = [deployment([2, 2, 2, 0]), pod("a", "ErrImagePull"), pod("b", "CrashLoopBackOff")];
