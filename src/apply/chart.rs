@@ -86,15 +86,17 @@ impl Job<'_> {
     async fn settled_decision(&self) -> Result<(History, Decision), Failure> {
         // A record from the future never grows old by our clock.
         let give_up = Instant::now() + self.timeout() * 2 + POLL * 4;
+        let mut has_waited = false;
         loop {
             let (history, decision) = self.look_and_decide().await?;
+            // What that operation wrote may be newer than the run's watches.
+            has_waited.then(|| self.run.note_write());
             let Action::Settle(left) = decision.action else { return Ok((history, decision)) };
             if Instant::now() > give_up {
                 return Err(Failure::of(Cause::TimedOut, format!("the release did not settle: {}", decision.reason)));
             }
             let Some(Revision { number, status, .. }) = history.latest().map(|latest| &**latest) else { continue };
-            // What that operation writes may be newer than the run's watches.
-            self.run.written.store(true, std::sync::atomic::Ordering::Relaxed);
+            has_waited = true;
             self.run.progress(&self.chart.name, &format!("waiting for revision {number} to leave {status}"));
             let changed = async {
                 while self

@@ -10,7 +10,7 @@ use super::ledger::Shelf;
 use crate::cluster::{Cluster, LockOptions};
 use crate::release::Engine;
 use crate::sandbox::Sandbox;
-use crate::tiller::{Address, Client, Dial, Store, Tiller, TlsOptions};
+use crate::tiller::{Address, Route, Store, Tiller, TlsOptions};
 
 /// Where a real Tiller is.
 #[derive(Clone, Debug)]
@@ -61,18 +61,20 @@ pub struct Connection {
     _sandbox: Option<Arc<DropGuard>>,
 }
 
-async fn engine(dial: Arc<dyn Dial>, tls: Option<TlsOptions>, store: Store) -> Result<Arc<dyn Engine>, Failure> {
-    let client = Client::connect(dial, tls).await.map_err(Failure::new)?;
-    Ok(Arc::new(Tiller::new(client, store).await.map_err(Failure::new)?))
+async fn engine(mut routes: Vec<Route>, store: Store, store_reads: bool) -> Result<Arc<dyn Engine>, Failure> {
+    Ok(Arc::new(Tiller::connect(routes.remove(0), routes, store, store_reads).await.map_err(Failure::new)?))
 }
 
 impl Connection {
     /// Connects to a Tiller. Without `cluster` there is no lock, no resource wait and no pre-upgrade action.
     pub async fn tiller(options: &TillerOptions, cluster: Option<Cluster>) -> Result<Self, Failure> {
-        let TillerOptions { host, port, namespace, pod_labels, tls, lock, .. } = options.clone();
-        let dial: Arc<dyn Dial> = match (host, &cluster) {
-            (Some(host), _) => Arc::new(Address { host, port }),
-            (None, Some(cluster)) => cluster.find_tiller(&namespace, &pod_labels, port).await.map_err(Failure::new)?,
+        let TillerOptions { host, port, replicas, store_reads, namespace, pod_labels, tls, lock } = options.clone();
+        let routes = match (host, &cluster) {
+            (Some(host), _) => Route::to_hosts(Address { host, port }, replicas, tls.as_ref()),
+            (None, Some(cluster)) => {
+                let dials = cluster.find_tillers(&namespace, &pod_labels, port).await.map_err(Failure::new)?;
+                dials.into_iter().map(|dial| Route { dial, tls: tls.clone() }).collect()
+            }
             (None, None) => {
                 return Err(Failure::of(
                     super::Cause::Usage,
@@ -82,7 +84,7 @@ impl Connection {
         };
         let shelf = cluster.clone().map_or(Shelf::Nowhere, |cluster| Shelf::Cluster(cluster, namespace.clone()));
         let store = cluster.clone().map_or(Store::Unreachable, |cluster| Store::Cluster(cluster, namespace));
-        Ok(Self { engine: engine(dial, tls, store).await?, cluster, lock, shelf, _sandbox: None })
+        Ok(Self { engine: engine(routes, store, store_reads).await?, cluster, lock, shelf, _sandbox: None })
     }
 
     /// Starts the embedded Tiller on a loopback port, with its releases in `folder`. It touches no cluster.
@@ -93,7 +95,8 @@ impl Connection {
         let stop = CancellationToken::new();
         tokio::spawn(sandbox.clone().serve(listener, stop.clone().cancelled_owned()));
         let guard = Arc::new(stop.drop_guard());
-        let engine = engine(Arc::new(address), None, Store::Sandbox(sandbox, folder.into())).await?;
+        let engine =
+            engine(Route::to_hosts(address, Vec::new(), None), Store::Sandbox(sandbox, folder.into()), false).await?;
         let shelf = Shelf::Folder(folder.into());
         Ok(Self { engine, cluster: None, lock: LockOptions::default(), shelf, _sandbox: Some(guard) })
     }

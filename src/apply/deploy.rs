@@ -91,7 +91,7 @@ impl<'a> Job<'a> {
         let mut survey = Survey { request: self.request(mode), preparation: Preparation::default(), rendered: None };
         let (large, base) = (self.check_size(None)? > LARGE_SHARE, base_of(mode, history));
         if !self.run.engine().renders()
-            || !(always_render || large || !history.is_plain() || self.has_stakes(base).await)
+            || !(always_render || large || !history.is_plain() || self.has_stakes(mode, base).await)
         {
             return Ok(survey);
         }
@@ -129,8 +129,9 @@ impl<'a> Job<'a> {
     }
 
     /// Whether the write could delete anything that is guarded.
-    async fn has_stakes(&self, base: Option<&Arc<Revision>>) -> bool {
-        if self.mentions("before-hook-creation") {
+    async fn has_stakes(&self, mode: Mode, base: Option<&Arc<Revision>>) -> bool {
+        let runs_hooks = mode != Mode::Upgrade || !self.chart.upgrade.no_hooks;
+        if runs_hooks && self.mentions("before-hook-creation") {
             return true;
         }
         let Some(base) = base else { return false };

@@ -4,7 +4,6 @@
 //! leaves a workload at zero alone, and takes over again from the count that it had set.
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
 
 use serde_json::{Value as Json, json};
 use tokio::time::Instant;
@@ -173,7 +172,6 @@ impl Run<'_> {
     async fn edit_workload(&self, workload: &Parked, edit: &(dyn Fn(&mut Json) + Sync)) -> Result<(), Failure> {
         let Some(cluster) = self.cluster() else { return Ok(()) };
         self.may_go_on()?;
-        self.written.store(true, Ordering::Relaxed);
         let change = |live: &mut Json| {
             let is_same = live["metadata"]["uid"] == workload.uid;
             if is_same {
@@ -181,6 +179,8 @@ impl Run<'_> {
             }
             is_same
         };
-        cluster.change_object(APPS, &workload.id(), change).await.map_err(|error| self.foreign(error))
+        let result = cluster.change_object(APPS, &workload.id(), change).await;
+        self.note_write();
+        result.map_err(|error| self.foreign(error))
     }
 }

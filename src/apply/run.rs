@@ -1,7 +1,6 @@
 //! What every step of one run shares.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -39,8 +38,6 @@ pub(super) struct Run<'a> {
     /// The releases that one command removes together.
     pub leaving: Mutex<Vec<String>>,
     pub warnings: Mutex<Vec<String>>,
-    /// Whether any write has been sent, or seen under way.
-    pub written: AtomicBool,
     lock_lost: OnceLock<CancellationToken>,
 }
 
@@ -57,7 +54,6 @@ impl<'a> Run<'a> {
             in_flight: Mutex::default(),
             leaving: Mutex::default(),
             warnings: Mutex::default(),
-            written: AtomicBool::new(false),
             lock_lost: OnceLock::new(),
         }
     }
@@ -70,8 +66,9 @@ impl<'a> Run<'a> {
         self.connection.cluster.as_ref()
     }
 
-    pub fn has_written(&self) -> bool {
-        self.written.load(Ordering::Relaxed)
+    /// To be called when a write has ended, ours or another's. A later chart may wait for what it wrote.
+    pub fn note_write(&self) {
+        self.watcher.iter().for_each(Watcher::note_write);
     }
 
     pub fn emit(&self, event: Event<'_>) {

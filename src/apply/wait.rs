@@ -106,8 +106,7 @@ impl Job<'_> {
             success_codes: &chart.success_codes,
             fail_fast: self.options.fail_fast,
             deadline,
-            // An earlier chart may have written what this one waits for.
-            after_write: after_write || run.has_written(),
+            after_write,
         };
         let wait = watcher.wait(request, |update| match update {
             WaitUpdate::Progress(text) => run.progress(&chart.name, &run.secrets.mask(&text)),

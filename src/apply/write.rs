@@ -75,7 +75,6 @@ impl Run<'_> {
         call: impl Future<Output = Result<(), EngineError>>,
     ) -> Result<Option<Arc<Revision>>, Failure> {
         self.may_go_on()?;
-        self.written.store(true, std::sync::atomic::Ordering::Relaxed);
         locked(&self.in_flight).insert(write.release.into(), write.what);
         let (deadline, limit) = (Instant::now() + write.timeout, write.timeout + CALL_MARGIN);
         let silent = || Err(EngineError::Unknown(format!("there was no answer in {} s", limit.as_secs())));
@@ -93,6 +92,7 @@ impl Run<'_> {
             Err(EngineError::Failed(text)) => Err(Failure::new(text)),
         };
         locked(&self.in_flight).remove(write.release);
+        self.note_write();
         match span.finish(result) {
             Ok(latest) => {
                 self.remember(write.release, latest.iter().cloned().collect());

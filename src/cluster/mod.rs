@@ -19,6 +19,7 @@ pub use access::AccessOptions;
 pub(crate) use delete::is_test_pod;
 pub(crate) use discovery::check_namespace;
 pub use error::{ClusterError, Refusal};
+pub(crate) use list::{Detail, Selection};
 pub use lock::{Holder, Lock, LockInfo, LockOptions};
 pub(crate) use request::{once, retrying};
 pub(crate) use selector::{matches, selector};

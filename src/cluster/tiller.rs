@@ -23,15 +23,26 @@ use crate::tiller::{Dial, Stream};
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 
 impl Cluster {
-    /// A way to reach a ready Tiller pod: by its IP address inside the cluster, by port-forward outside.
-    ///
-    /// `label_selector` is in Kubernetes' own syntax. Every new connection looks for a pod again.
+    /// The first of [`Self::find_tillers`].
     pub async fn find_tiller(
         &self,
         namespace: &str,
         label_selector: &str,
         port: u16,
     ) -> Result<Arc<dyn Dial>, ClusterError> {
+        Ok(self.find_tillers(namespace, label_selector, port).await?.swap_remove(0))
+    }
+
+    /// Ways to reach the ready Tiller pods, at least one: by IP address inside the cluster, by port-forward outside.
+    ///
+    /// `label_selector` is in Kubernetes' own syntax. The first way looks for the oldest pod at every new connection.
+    /// Each of the others keeps to one younger pod.
+    pub async fn find_tillers(
+        &self,
+        namespace: &str,
+        label_selector: &str,
+        port: u16,
+    ) -> Result<Vec<Arc<dyn Dial>>, ClusterError> {
         check_namespace(namespace)?;
         if label_selector.trim().is_empty() {
             return Err(ClusterError::NoTiller("an empty selector would match any pod".into()));
@@ -42,34 +53,40 @@ impl Cluster {
             selector: label_selector.into(),
             port,
             inside: self.inside,
+            only: None,
         };
-        tiller.choose().await?;
-        Ok(Arc::new(tiller))
+        let younger = tiller.ready().await?.into_iter().skip(1).map(|pod| Some(pod.name_any()));
+        Ok([None].into_iter().chain(younger).map(|only| Arc::new(TillerPods { only, ..tiller.clone() }) as _).collect())
     }
 }
 
+#[derive(Clone)]
 struct TillerPods {
     pods: Api<Pod>,
     namespace: String,
     selector: String,
     port: u16,
     inside: bool,
+    /// The name of the one pod to use.
+    only: Option<String>,
 }
 
 impl TillerPods {
-    async fn choose(&self) -> Result<Pod, ClusterError> {
-        let Self { namespace, selector, .. } = self;
+    /// At least one. The oldest comes first, so that a run stays with one Tiller for as long as it lives.
+    async fn ready(&self) -> Result<Vec<Pod>, ClusterError> {
+        let Self { namespace, selector, only, .. } = self;
         let query = ListParams::default().labels(selector);
         let action = format!("look for Tiller's pod in namespace {namespace}");
-        let pods = retrying(&action, patience(), || self.pods.list(&query)).await?.items;
+        let mut pods = retrying(&action, patience(), || self.pods.list(&query)).await?.items;
         let names: Vec<_> = pods.iter().map(Pod::name_any).collect();
-        // The oldest, so that a run stays with one Tiller for as long as it lives.
-        pods.into_iter().filter(is_serving).min_by_key(Pod::creation_timestamp).ok_or_else(|| {
-            ClusterError::NoTiller(match names.is_empty() {
-                true => format!("no pod in namespace {namespace} matches {selector}"),
-                false => format!("none of its pods in namespace {namespace} is ready: {}", names.join(", ")),
-            })
-        })
+        pods.retain(|pod| is_serving(pod) && (only.is_none() || pod.metadata.name == *only));
+        pods.sort_by_key(Pod::creation_timestamp);
+        Err(ClusterError::NoTiller(match only {
+            _ if !pods.is_empty() => return Ok(pods),
+            Some(name) => format!("pod {name} is no longer ready"),
+            None if names.is_empty() => format!("no pod in namespace {namespace} matches {selector}"),
+            None => format!("none of its pods in namespace {namespace} is ready: {}", names.join(", ")),
+        }))
     }
 
     async fn direct(&self, pod: &Pod) -> io::Result<TcpStream> {
@@ -102,7 +119,7 @@ fn is_serving(pod: &Pod) -> bool {
 impl Dial for TillerPods {
     fn dial(&self) -> BoxFuture<'_, io::Result<Box<dyn Stream>>> {
         Box::pin(async {
-            let pod = self.choose().await.map_err(io::Error::other)?;
+            let pod = self.ready().await.map_err(io::Error::other)?.swap_remove(0);
             tracing::debug!("connecting to Tiller in pod {}", pod.name_any());
             let stream: Box<dyn Stream> =
                 if self.inside { Box::new(self.direct(&pod).await?) } else { Box::new(self.forward(&pod).await?) };
@@ -113,7 +130,11 @@ impl Dial for TillerPods {
 
 impl fmt::Display for TillerPods {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "port {} of the pod with {} in namespace {}", self.port, self.selector, self.namespace)
+        let Self { port, selector, namespace, .. } = self;
+        match &self.only {
+            Some(name) => write!(f, "port {port} of pod {name} in namespace {namespace}"),
+            None => write!(f, "port {port} of the pod with {selector} in namespace {namespace}"),
+        }
     }
 }
 

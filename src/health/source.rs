@@ -7,10 +7,11 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet}
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::feed::{Collection, Feed, Kind};
 use super::view::View;
-use crate::cluster::{Cluster, ClusterError, Refusal, check_namespace};
+use crate::cluster::{Cluster, ClusterError, Refusal, check_namespace, matches};
 use crate::manifest::{Labels, WaitKind};
 
 /// Watches workloads on behalf of any number of charts, with one watch for each namespace and kind.
@@ -20,12 +21,23 @@ use crate::manifest::{Labels, WaitKind};
 pub struct Watcher {
     pub(super) cluster: Cluster,
     namespaces: Arc<Mutex<HashMap<String, Arc<Namespace>>>>,
+    last_write: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Watcher {
     /// A watcher that is not yet watching anything.
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, namespaces: Arc::default() }
+        Self { cluster, namespaces: Arc::default(), last_write: Arc::default() }
+    }
+
+    /// Makes every later wait confirm its success by a list that is newer than this moment.
+    pub(crate) fn note_write(&self) {
+        *self.last_write.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    /// Where the last write is sure to show, if there has been one.
+    pub(super) fn after_last_write(&self) -> Option<Source> {
+        self.last_write.lock().unwrap_or_else(PoisonError::into_inner).map(Source::ListAfter)
     }
 
     pub(super) fn namespace(&self, name: &str) -> Result<Arc<Namespace>, ClusterError> {
@@ -42,23 +54,37 @@ pub(super) enum Source {
     Watch,
     /// A list made now, which holds every write that has finished.
     Server,
+    /// Any list of the whole namespace that was asked for after this moment. Many charts can share one.
+    ListAfter(Instant),
 }
+
+/// A whole list, and when it was asked for.
+type Snapshot<K> = (Instant, Vec<Arc<K>>);
 
 struct Shelf<K> {
     collection: Collection<K>,
     feed: OnceLock<Feed<K>>,
+    snapshot: tokio::sync::Mutex<Option<Snapshot<K>>>,
     changes: watch::Sender<()>,
 }
 
 impl<K: Kind> Shelf<K> {
     fn new(cluster: &Cluster, namespace: &str, fields: Option<&str>, changes: &watch::Sender<()>) -> Self {
         let collection = Collection::new(cluster.client(), namespace, fields);
-        Self { collection, feed: OnceLock::new(), changes: changes.clone() }
+        Self { collection, feed: OnceLock::new(), snapshot: None.into(), changes: changes.clone() }
     }
 
     async fn read(&self, source: Source, labels: &Labels) -> Result<Vec<Arc<K>>, ClusterError> {
         match source {
             Source::Server => Ok(self.collection.list(labels).await?.0),
+            Source::ListAfter(moment) => {
+                let mut snapshot = self.snapshot.lock().await;
+                if snapshot.as_ref().is_none_or(|(asked, _)| *asked <= moment) {
+                    *snapshot = Some((Instant::now(), self.collection.list(&Labels::new()).await?.0));
+                }
+                let all = snapshot.iter().flat_map(|(_, objects)| objects);
+                Ok(all.filter(|object| matches(labels, object.meta())).cloned().collect())
+            }
             Source::Watch => {
                 let feed = self.feed.get_or_init(|| Feed::start(self.collection.clone(), self.changes.clone()));
                 feed.read(labels).await

@@ -58,7 +58,8 @@ impl Watcher {
     /// Waits until every item has been ready, in order.
     ///
     /// The shared watches only say when to look. A failure is always confirmed with the server, and so is success,
-    /// unless nothing was written and all was ready at first sight.
+    /// unless nothing was written and all was ready at first sight. Charts that were not written themselves share one
+    /// list for that.
     pub async fn wait(
         &self,
         request: WaitRequest<'_>,
@@ -72,6 +73,7 @@ impl Watcher {
             namespace: self.namespace(request.namespace)?,
             items: &request.wait.resources,
             must_confirm: request.after_write,
+            after_others: self.after_last_write(),
             was_unready: false,
             found_any: false,
             empty_since: None,
@@ -101,6 +103,8 @@ struct Waiting<'a, F> {
     /// The items that have yet to pass.
     items: &'a [WaitResource],
     must_confirm: bool,
+    /// An earlier chart may have written what this one waits for.
+    after_others: Option<Source>,
     /// Whether the first item has been seen unready since the last quiet pause.
     was_unready: bool,
     found_any: bool,
@@ -175,7 +179,7 @@ impl<F: FnMut(WaitUpdate) + Send> Waiting<'_, F> {
     async fn advance(&mut self, source: Source) -> Result<Option<Outlook>, ClusterError> {
         while let [item, later @ ..] = self.items {
             let mut verdict = self.look(item, source).await?;
-            if verdict.passes(item) && source == Source::Watch && self.must_confirm {
+            if verdict.passes(item) && source == Source::Watch && self.is_in_doubt(item).await? {
                 verdict = self.look(item, Source::Server).await?;
             }
             if !verdict.passes(item) {
@@ -199,6 +203,14 @@ impl<F: FnMut(WaitUpdate) + Send> Waiting<'_, F> {
             self.warn(format!("no workload in namespace {namespace} matches {labels}, so nothing was waited for"));
         }
         Ok(None)
+    }
+
+    /// Whether an item that passes by the watches has to be put to the server.
+    async fn is_in_doubt(&mut self, item: &WaitResource) -> Result<bool, ClusterError> {
+        match self.after_others {
+            Some(shared) if !self.must_confirm => Ok(!self.look(item, shared).await?.passes(item)),
+            _ => Ok(self.must_confirm),
+        }
     }
 
     /// Later items are described too: the cause is often there, as when a Job waits for a database with a bad image.

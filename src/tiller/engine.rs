@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::pool::Pool;
+use super::replicas::{Replicas, Route};
+use super::shortcut::Shortcut;
 use super::store::Store;
 use super::{Client, Error, Filter, convert, record};
 use crate::hapi::chart::Config;
@@ -18,8 +21,12 @@ use crate::release::{
 };
 
 pub(crate) struct Tiller {
+    /// Every read that Tiller answers comes from this one.
     client: Client,
+    replicas: Replicas,
     store: Store,
+    shortcut: Option<Shortcut>,
+    pool: Pool,
     is_sandbox: bool,
 }
 
@@ -34,20 +41,37 @@ fn seconds(timeout: Duration) -> i64 {
     (timeout.as_secs_f64().round() as i64).max(1)
 }
 
-fn shared(release: Release) -> Arc<Revision> {
-    Arc::new(convert::revision(release))
-}
-
 impl Tiller {
-    pub async fn new(client: Client, store: Store) -> Result<Self, Error> {
+    /// `replicas` may take over writes from `first`. With `store_reads`, records in a cluster may be read there.
+    pub async fn connect(first: Route, replicas: Vec<Route>, store: Store, store_reads: bool) -> Result<Self, Error> {
+        let (client, pool) = (Client::connect(first.dial, first.tls).await?, Pool::default());
         let is_sandbox = client.get_version().await?.git_commit == crate::sandbox::BUILD;
-        Ok(Self { client, store, is_sandbox })
+        let shortcut = match &store {
+            Store::Cluster(cluster, namespace) if store_reads && !is_sandbox => {
+                Some(Shortcut::new(cluster.clone(), namespace.clone(), pool.clone()))
+            }
+            _ => None,
+        };
+        Ok(Self { replicas: Replicas::new(client.clone(), replicas), client, store, shortcut, pool, is_sandbox })
     }
 
-    async fn send(&self, deploy: &Deploy<'_>, dry_run: bool) -> Result<Release, Error> {
+    /// Makes a call that changes a release, on that release's Tiller.
+    async fn write<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        name: &str,
+        call: impl Fn(Client) -> F,
+    ) -> Result<T, Error> {
+        let _writing = match &self.shortcut {
+            Some(shortcut) => Some(shortcut.begin_write(&self.client, name).await),
+            None => None,
+        };
+        self.replicas.call(name, call).await
+    }
+
+    async fn send(client: Client, deploy: &Deploy<'_>, dry_run: bool) -> Result<Release, Error> {
         let Deploy { mode, name, namespace, inputs, description, timeout, wait, upgrade } = deploy.clone();
         // Before 2.2 there is no `reset_values`, and exactly `{}` with a newline means "keep the old values".
-        let raw = if inputs.values == "{}\n" && !self.client.supports(2) { "{ }\n" } else { inputs.values };
+        let raw = if inputs.values == "{}\n" && !client.supports(2) { "{ }\n" } else { inputs.values };
         let (chart, values) = (Some(inputs.chart.clone()), Some(Config { raw: raw.into(), ..Config::default() }));
         let (name, timeout) = (name.to_owned(), seconds(timeout));
         if mode != Mode::Upgrade {
@@ -64,7 +88,7 @@ impl Tiller {
                 description,
                 ..Default::default()
             };
-            return self.client.install(request).await;
+            return client.install(request).await;
         }
         let request = UpdateReleaseRequest {
             name,
@@ -81,7 +105,7 @@ impl Tiller {
             force: upgrade.force && !dry_run,
             ..Default::default()
         };
-        self.client.update(request).await
+        client.update(request).await
     }
 }
 
@@ -112,42 +136,61 @@ impl Engine for Tiller {
                 .collect(),
             ..Release::default()
         };
-        // Compressing is slow, and a small release fits however little it shrinks.
-        let uncompressed = prost::Message::encoded_len(&release) * 4 / 3;
-        let size =
-            if uncompressed < record::MAX_RECORD_BYTES / 4 { uncompressed } else { record::encode(&release).len() };
-        size as f64 / record::MAX_RECORD_BYTES as f64
+        record::size(&release, record::MAX_RECORD_BYTES / 4) as f64 / record::MAX_RECORD_BYTES as f64
     }
 
     async fn list(&self) -> Result<Releases, EngineError> {
         use Code::{Deleted, Deleting, Deployed, Failed, PendingInstall, PendingRollback, PendingUpgrade, Unknown};
+        self.pool.tidy();
+        if let Some(shortcut) = &self.shortcut
+            && let Some(releases) = shortcut.list(&self.client).await
+        {
+            return Ok(releases);
+        }
         let statuses =
             vec![Unknown, Deployed, Deleted, Failed, Deleting, PendingInstall, PendingUpgrade, PendingRollback];
         let mut by_name = BTreeMap::<String, Vec<_>>::new();
         for release in self.client.list(Filter { statuses, ..Filter::default() }).await? {
-            by_name.entry(release.name.clone()).or_default().push(shared(release));
+            by_name.entry(release.name.clone()).or_default().push(self.pool.revision(release));
         }
         Ok(by_name.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect())
     }
 
     async fn latest(&self, name: &str) -> Result<Option<Arc<Revision>>, EngineError> {
-        Ok(self.client.history(name, 1).await?.into_iter().next().map(shared))
+        if let Some(shortcut) = &self.shortcut {
+            if let Some(latest) = shortcut.latest(&self.client, name).await {
+                return Ok(latest);
+            }
+            shortcut.vouch_for_listing()?;
+        }
+        Ok(self.client.history(name, 1).await?.into_iter().next().map(|release| self.pool.revision(release)))
     }
 
     async fn history(&self, name: &str) -> Result<History, EngineError> {
-        Ok(self.client.history(name, i32::MAX).await?.into_iter().map(shared).collect())
+        Ok(self.client.history(name, i32::MAX).await?.into_iter().map(|release| self.pool.revision(release)).collect())
     }
 
     async fn render(&self, deploy: &Deploy<'_>) -> Result<Revision, EngineError> {
-        Ok(convert::revision(self.send(deploy, true).await?))
+        let dry_run = |client| Self::send(client, deploy, true);
+        let rendered = match self.replicas.is_settled() {
+            true => self.replicas.call(deploy.name, dry_run).await,
+            false => dry_run(self.client.clone()).await,
+        };
+        Ok(Arc::unwrap_or_clone(self.pool.revision(rendered?)))
     }
 
     async fn deploy(&self, deploy: &Deploy<'_>) -> Result<(), EngineError> {
-        Ok(self.send(deploy, false).await.map(drop)?)
+        self.replicas.assemble(deploy.name).await;
+        let made = convert::revision(self.write(deploy.name, |client| Self::send(client, deploy, false)).await?);
+        self.replicas.note(&made);
+        if let Some(shortcut) = &self.shortcut {
+            shortcut.look_for(&made).await;
+        }
+        Ok(())
     }
 
     async fn rollback(&self, rollback: &Rollback<'_>) -> Result<(), EngineError> {
-        let request = RollbackReleaseRequest {
+        let request = &RollbackReleaseRequest {
             name: rollback.name.into(),
             version: rollback.to,
             description: rollback.description.clone(),
@@ -158,13 +201,13 @@ impl Engine for Tiller {
             recreate: rollback.recreate_pods,
             ..Default::default()
         };
-        Ok(self.client.rollback(request).await.map(drop)?)
+        Ok(self.write(rollback.name, |client| async move { client.rollback(request.clone()).await.map(drop) }).await?)
     }
 
     async fn uninstall(&self, name: &str, purge: bool, timeout: Duration) -> Result<(), EngineError> {
         let request =
-            UninstallReleaseRequest { name: name.into(), purge, timeout: seconds(timeout), ..Default::default() };
-        Ok(self.client.uninstall(request).await.map(drop)?)
+            &UninstallReleaseRequest { name: name.into(), purge, timeout: seconds(timeout), ..Default::default() };
+        Ok(self.write(name, |client| async move { client.uninstall(request.clone()).await.map(drop) }).await?)
     }
 
     async fn test(
@@ -175,17 +218,21 @@ impl Engine for Tiller {
         progress: &(dyn for<'m> Fn(&'m str) + Sync),
     ) -> Result<TestResult, EngineError> {
         let request =
-            TestReleaseRequest { name: name.into(), timeout: seconds(timeout), cleanup, ..Default::default() };
-        let mut failures = Vec::new();
-        let note = |message: TestReleaseResponse| {
-            progress(&message.msg);
-            // Before 2.4.2 a message has no status.
-            let failed = ["FAILED", "ERROR", "UNKNOWN"].iter().any(|word| message.msg.starts_with(word));
-            if failed || message.status() == test_run::Status::Failure {
-                failures.push(message.msg);
-            }
+            &TestReleaseRequest { name: name.into(), timeout: seconds(timeout), cleanup, ..Default::default() };
+        let run = |client: Client| async move {
+            let mut failures = Vec::new();
+            let note = |message: TestReleaseResponse| {
+                progress(&message.msg);
+                // Before 2.4.2 a message has no status.
+                let failed = ["FAILED", "ERROR", "UNKNOWN"].iter().any(|word| message.msg.starts_with(word));
+                if failed || message.status() == test_run::Status::Failure {
+                    failures.push(message.msg);
+                }
+            };
+            client.test(request.clone(), note).await?;
+            Ok(failures)
         };
-        self.client.test(request, note).await?;
+        let mut failures = self.write(name, run).await?;
         if failures.is_empty() && self.latest(name).await?.is_some_and(|latest| latest.tests_passed == Some(false)) {
             failures.push("the stored results show a test that did not pass".into());
         }

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::{Call, Client, Error};
 use crate::hapi::release::Release;
 use crate::hapi::release::status::Code;
+use crate::hapi::services::tiller::list_sort::{SortBy, SortOrder};
 use crate::hapi::services::tiller::{
     GetHistoryRequest, GetReleaseContentRequest, GetReleaseStatusRequest, GetReleaseStatusResponse, GetVersionRequest,
     ListReleasesRequest, ListReleasesResponse,
@@ -78,6 +79,19 @@ impl Client {
         Ok(releases)
     }
 
+    /// How many revisions Tiller has in all, and one of those that it wrote last.
+    pub(super) async fn census(&self) -> Result<(usize, Option<Release>), Error> {
+        let message = ListReleasesRequest {
+            limit: 1,
+            sort_by: SortBy::LastReleased.into(),
+            sort_order: SortOrder::Desc.into(),
+            status_codes: EVERY_STATUS.map(Into::into).into(),
+            ..ListReleasesRequest::default()
+        };
+        let first = self.chunks(message).await?.into_iter().next().unwrap_or_default();
+        Ok((first.total.try_into().unwrap_or(usize::MAX), first.releases.into_iter().next()))
+    }
+
     /// At most `max` revisions of a release, newest first. An unknown name has none.
     pub async fn history(&self, name: &str, max: i32) -> Result<Vec<Release>, Error> {
         let message = GetHistoryRequest { name: name.to_owned(), max };
@@ -134,11 +148,7 @@ impl Client {
             namespace: filter.namespace.clone(),
             ..ListReleasesRequest::default()
         };
-        let chunks: Vec<ListReleasesResponse> = self
-            .read(call, message, |mut stub, request| async move {
-                stub.list_releases(request).await?.into_inner().try_collect().await
-            })
-            .await?;
+        let chunks = self.chunks(message).await?;
         let received: usize = chunks.iter().map(|chunk| chunk.releases.len()).sum();
         // A release that is missing from a list would be taken for one that does not exist.
         if let Some(short) = chunks.iter().find(|chunk| chunk.total != received as i64 || !chunk.next.is_empty()) {
@@ -146,6 +156,13 @@ impl Client {
             return Err(Error::BadReply { call, cause });
         }
         Ok(chunks.into_iter().flat_map(|chunk| chunk.releases).collect())
+    }
+
+    async fn chunks(&self, message: ListReleasesRequest) -> Result<Vec<ListReleasesResponse>, Error> {
+        self.read(Call::ListReleases, message, |mut stub, request| async move {
+            stub.list_releases(request).await?.into_inner().try_collect().await
+        })
+        .await
     }
 
     /// Tiller leaves framing out of its budget for a chunk of a list, so a full chunk can be too large to send.

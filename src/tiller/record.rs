@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
-use flate2::read::{GzEncoder, MultiGzDecoder};
+use flate2::bufread::{GzEncoder, MultiGzDecoder};
 use prost::Message;
 use serde_json::Value;
 
@@ -43,11 +43,25 @@ pub enum RecordError {
 
 /// Encodes a revision as the `data.release` of a ConfigMap. A Secret's JSON wraps this in base64 once more.
 pub fn encode(release: &Release) -> String {
+    STANDARD.encode(compress(&release.encode_to_vec(), Compression::best()))
+}
+
+/// The length of [`encode`]'s text. Good compression is slow, so an overestimate below `ample` will do.
+pub(super) fn size(release: &Release, ample: usize) -> usize {
+    let (plain, in_base64) = (release.encode_to_vec(), |bytes: &[u8]| bytes.len().div_ceil(3) * 4);
+    let mut size = in_base64(&plain);
+    for level in [Compression::fast(), Compression::best()] {
+        if size >= ample {
+            size = in_base64(&compress(&plain, level));
+        }
+    }
+    size
+}
+
+fn compress(bytes: &[u8], level: Compression) -> Vec<u8> {
     let mut compressed = Vec::new();
-    GzEncoder::new(release.encode_to_vec().as_slice(), Compression::best())
-        .read_to_end(&mut compressed)
-        .expect("compressing from memory to memory cannot fail");
-    STANDARD.encode(compressed)
+    GzEncoder::new(bytes, level).read_to_end(&mut compressed).expect("compressing from memory to memory cannot fail");
+    compressed
 }
 
 /// Decodes the `data.release` of a ConfigMap. The earliest Tillers did not compress it.
@@ -66,7 +80,8 @@ pub fn from_object(object: &Value) -> Result<Release, RecordError> {
 fn decode_bytes(text: &[u8]) -> Result<Release, RecordError> {
     let mut bytes = unbase64(text)?;
     if bytes.starts_with(&GZIP_MAGIC) {
-        let mut expanded = Vec::new();
+        // Charts shrink to about a quarter.
+        let mut expanded = Vec::with_capacity(bytes.len() * 5);
         let mut bounded = MultiGzDecoder::new(bytes.as_slice()).take(MAX_EXPANDED_BYTES + 1);
         bounded.read_to_end(&mut expanded).map_err(RecordError::Gzip)?;
         if bounded.limit() == 0 {

@@ -16,5 +16,7 @@ mod metrics;
 mod preview;
 mod recorded;
 mod repair;
+mod replicas;
 mod reverting;
+mod store_reads;
 mod waits;

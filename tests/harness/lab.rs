@@ -30,6 +30,12 @@ enum Server {
     Real(rig::Tiller),
 }
 
+/// It ends when dropped.
+pub struct OtherTiller {
+    pub spy: Spy,
+    _server: Server,
+}
+
 pub struct Lab {
     pub site: Site,
     /// What `windlass` takes for Tiller.
@@ -85,22 +91,32 @@ impl Lab {
     /// Starts Tiller anew, over the same store. `storage` is `configmap` or `secret`.
     pub async fn start_tiller(&mut self, storage: &str) {
         self.kill_tiller();
+        let (server, port) = self.serve(storage, false).await;
+        (self.server, self.port) = (Some(server), port);
+        self.spy.point_at(port);
+    }
+
+    /// Starts one more Tiller: over the same store of ConfigMaps, or with `apart` over an empty one.
+    pub async fn another_tiller(&self, apart: bool) -> OtherTiller {
+        let (server, port) = self.serve("configmap", apart).await;
+        OtherTiller { spy: Spy::start(port).await, _server: server }
+    }
+
+    async fn serve(&self, storage: &str, apart: bool) -> (Server, u16) {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        self.port = listener.local_addr().unwrap().port();
-        self.server = Some(match self.engine {
-            Engine::Sandbox => {
-                let sandbox = Sandbox::open(&self.path("sandbox")).unwrap();
-                tokio::spawn(sandbox.clone().serve(listener, std::future::pending()));
-                Server::Sandbox(sandbox)
-            }
-            Engine::StandIn => Server::StandIn(StandIn::start(self.store().clone(), storage, listener)),
-            Engine::Real => {
-                let tiller = self.rig().start_tiller_in(self.store().clone(), storage).await;
-                self.port = tiller.port;
-                Server::Real(tiller)
-            }
-        });
-        self.spy.point_at(self.port);
+        let port = listener.local_addr().unwrap().port();
+        if self.engine == Engine::Sandbox {
+            let sandbox = Sandbox::open(&self.path(if apart { "other-sandbox" } else { "sandbox" })).unwrap();
+            tokio::spawn(sandbox.clone().serve(listener, std::future::pending()));
+            return (Server::Sandbox(sandbox), port);
+        }
+        let store = if apart { self.rig().namespace("tiller").await } else { self.store().clone() };
+        if self.engine == Engine::StandIn {
+            return (Server::StandIn(StandIn::start(store, storage, listener)), port);
+        }
+        let tiller = self.rig().start_tiller_in(store, storage).await;
+        let port = tiller.port;
+        (Server::Real(tiller), port)
     }
 
     pub fn rig(&self) -> &Rig {

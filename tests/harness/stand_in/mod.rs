@@ -68,7 +68,7 @@ impl Tiller {
             .await
             .into_iter()
             .filter(|object| object["metadata"]["labels"]["OWNER"] == "TILLER");
-        records.map(|object| record::from_object(&object).unwrap()).collect()
+        records.filter_map(|object| record::from_object(&object).ok()).collect()
     }
 
     /// Newest first.

@@ -1,0 +1,245 @@
+//! Decides when the records in Kubernetes may answer in Tiller's place.
+//!
+//! They may be another Tiller's, or a copy that this one has left behind. So each use needs its own proof:
+//!
+//! | Use | Proof |
+//! |---|---|
+//! | A listing | Only one kind of object holds records, and Tiller has the newest of them in the same state |
+//! | The look before a write | Tiller also counts as many records, and its newest is here too |
+//! | Reading a write back | A revision that Tiller has just made for us has turned up here |
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+
+use super::pool::Pool;
+use super::records::{Doubt, Index, KINDS, Records};
+use super::{Client, Error, convert};
+use crate::cluster::{Cluster, Refusal};
+use crate::release::{EngineError, History, Releases, Revision};
+
+/// To count its records Tiller decodes them all. This many take it about as long as one look.
+const RECORDS_PER_LOOK: usize = 50;
+/// Tiller may well have a way to the API server when we have none.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl From<Error> for Doubt {
+    fn from(error: Error) -> Self {
+        // Tiller's own text can quote a record.
+        Self(if matches!(error, Error::Refused(_)) { "Tiller refused a read".into() } else { error.to_string() })
+    }
+}
+
+pub(super) struct Shortcut {
+    cluster: Cluster,
+    namespace: String,
+    pool: Pool,
+    /// The kind from which a listing has come.
+    listed: OnceLock<&'static str>,
+    /// The kinds that agreed with Tiller's count: none, one, or all that can be read if there was no record yet.
+    counted: OnceCell<Vec<&'static str>>,
+    /// The kind in which a write has turned up, or `None` if it has not.
+    proven: OnceCell<Option<&'static str>>,
+    unproven: Mutex<Unproven>,
+}
+
+/// What matters until a write has turned up.
+#[derive(Default)]
+struct Unproven {
+    /// How many more looks are cheaper than a count.
+    cheap_looks: usize,
+    is_counting: bool,
+    is_refuted: bool,
+    /// By release, whether its write has ended.
+    writes: HashMap<String, bool>,
+}
+
+/// A write whose call is under way.
+pub(super) struct Writing<'a>(&'a Shortcut, &'a str);
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        self.0.unproven().writes.insert(self.1.into(), true);
+    }
+}
+
+fn is_same(a: &Revision, b: &Revision) -> bool {
+    (a.written, a.status, &a.description, &a.values, &a.manifest)
+        == (b.written, b.status, &b.description, &b.values, &b.manifest)
+}
+
+fn differs(revision: &Revision) -> Doubt {
+    Doubt(format!("Tiller's {}.v{} is not the stored one", revision.name, revision.number))
+}
+
+fn size(index: &Index) -> usize {
+    index.values().map(|revisions| revisions.len()).sum()
+}
+
+fn unless_doubted<T>(result: Result<T, Doubt>) -> Option<T> {
+    result.inspect_err(|doubt| tracing::debug!("asking Tiller in place of its store: {doubt}")).ok()
+}
+
+async fn patiently<T>(read: impl Future<Output = Result<T, Doubt>>) -> Result<T, Doubt> {
+    tokio::time::timeout(PATIENCE, read).await.unwrap_or_else(|_| Err(Doubt("the API server is slow".into())))
+}
+
+impl Shortcut {
+    pub fn new(cluster: Cluster, namespace: String, pool: Pool) -> Self {
+        let (listed, counted, proven, unproven) = Default::default();
+        Self { cluster, namespace, pool, listed, counted, proven, unproven }
+    }
+
+    fn records(&self, kind: &'static str) -> Records<'_> {
+        Records { cluster: &self.cluster, namespace: &self.namespace, kind, pool: &self.pool }
+    }
+
+    fn unproven(&self) -> MutexGuard<'_, Unproven> {
+        self.unproven.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The kind that holds records; if none does, every kind that the account may list.
+    async fn candidates(&self) -> Result<Vec<&'static str>, Doubt> {
+        let (mut filled, mut empty) = (Vec::new(), Vec::new());
+        for kind in KINDS {
+            match patiently(async { Ok(self.records(kind).exist().await) }).await? {
+                Ok(true) => filled.push(kind),
+                Ok(false) => empty.push(kind),
+                Err(error) if error.refusal() == Refusal::Denied => tracing::debug!("{error}"),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        match filled.len() {
+            0 => Ok(empty),
+            1 => Ok(filled),
+            _ => Err(Doubt(format!("namespace {} has records in both ConfigMaps and Secrets", self.namespace))),
+        }
+    }
+
+    /// Every release, or `None` if Tiller has to be asked.
+    pub async fn list(&self, tiller: &Client) -> Option<Releases> {
+        if self.proven.get() == Some(&None) || self.unproven().is_refuted {
+            return None;
+        }
+        unless_doubted(self.confirmed_list(tiller).await)
+    }
+
+    async fn confirmed_list(&self, tiller: &Client) -> Result<Releases, Doubt> {
+        let none = || Doubt(format!("no record can be read in namespace {}", self.namespace));
+        let [kind] = self.candidates().await?[..] else { return Err(none()) };
+        let records = self.records(kind);
+        let index = records.index().await?;
+        self.unproven().cheap_looks = size(&index) / RECORDS_PER_LOOK;
+        let releases = records.releases(index).await?;
+        let newest = releases.values().filter_map(History::latest).max_by_key(|latest| latest.written);
+        let newest = newest.ok_or_else(none)?;
+        match tiller.content(&newest.name, newest.number).await?.map(convert::revision) {
+            Some(own) if is_same(&own, newest) => _ = self.listed.set(kind),
+            _ => return Err(differs(newest)),
+        }
+        Ok(releases)
+    }
+
+    /// A release's latest revision, or `None` if Tiller has to be asked.
+    pub async fn latest(&self, tiller: &Client, name: &str) -> Option<Option<Arc<Revision>>> {
+        let kinds = match self.proven.get() {
+            Some(kind) => kind.as_slice(),
+            None if self.may_go_by_count(name) => self.counted(tiller).await,
+            None => &[],
+        };
+        let mut answer = None;
+        for kind in kinds {
+            answer = unless_doubted(patiently(self.records(kind).latest(name)).await);
+            if !matches!(answer, Some(None)) {
+                break;
+            }
+        }
+        answer
+    }
+
+    fn may_go_by_count(&self, name: &str) -> bool {
+        let mut unproven = self.unproven();
+        match unproven.writes.get(name) {
+            Some(true) => return false,
+            // Such a look only follows the write's progress.
+            Some(false) => {}
+            None if unproven.cheap_looks > 0 => unproven.cheap_looks -= 1,
+            None => unproven.is_counting = true,
+        }
+        unproven.is_counting
+    }
+
+    async fn counted(&self, tiller: &Client) -> &[&'static str] {
+        self.counted.get_or_init(|| async { unless_doubted(self.count(tiller).await).unwrap_or_default() }).await
+    }
+
+    async fn count(&self, tiller: &Client) -> Result<Vec<&'static str>, Doubt> {
+        let kinds = self.candidates().await?;
+        let Some(&kind) = kinds.first() else { return Ok(kinds) };
+        // Tiller first: what is written in between then only adds to our side.
+        let ((total, newest), mut count) = (tiller.census().await?, 0);
+        for kind in &kinds {
+            count += size(&self.records(kind).index().await?);
+        }
+        let mut lacks_some = count < total;
+        if let Some(newest) = newest.map(convert::revision) {
+            let stored = self.records(kind).read(&newest.name, newest.number).await?;
+            lacks_some |= stored.is_none_or(|stored| stored.written != newest.written);
+        }
+        if count == total && !lacks_some {
+            return Ok(kinds);
+        }
+        // Our own writes can remove records. A surplus can be records that Tiller cannot decode.
+        let mut unproven = self.unproven();
+        unproven.is_refuted = lacks_some && unproven.writes.is_empty() && self.listed.get().is_some();
+        Err(Doubt(format!("Tiller's {total} records are not the {count} in namespace {}", self.namespace)))
+    }
+
+    /// Fails if the listing has turned out to come from a copy. The guards rely on it, so no write may follow.
+    pub fn vouch_for_listing(&self) -> Result<(), EngineError> {
+        if !self.unproven().is_refuted {
+            return Ok(());
+        }
+        Err(EngineError::Failed(format!(
+            "the releases were read from namespace {}, but Tiller has records that are not there. Correct \
+             --tiller-namespace, or pass --no-store-reads",
+            self.namespace
+        )))
+    }
+
+    /// To be called before each write. It lets a count that is under way end first, which the write would spoil.
+    pub async fn begin_write<'a>(&'a self, tiller: &Client, name: &'a str) -> Writing<'a> {
+        if self.unproven().is_counting {
+            self.counted(tiller).await;
+        }
+        self.unproven().writes.entry(name.into()).or_insert(false);
+        Writing(self, name)
+    }
+
+    /// Looks for the first revision that Tiller makes for us. No copy can hold it.
+    pub async fn look_for(&self, made: &Revision) {
+        let search = || async {
+            let mut listed_lacks_it = false;
+            for kind in KINDS {
+                match patiently(self.records(kind).read(&made.name, made.number)).await {
+                    Ok(Some(stored)) if stored.written == made.written => return Some(kind),
+                    Ok(_) => listed_lacks_it |= self.listed.get() == Some(&kind),
+                    Err(doubt) => tracing::debug!("{doubt}"),
+                }
+            }
+            if listed_lacks_it {
+                tracing::warn!(
+                    "{}.v{} is not among the records in namespace {}, from which this run has read the releases. If \
+                     those are a copy of Tiller's, apply again with --no-store-reads",
+                    made.name,
+                    made.number,
+                    self.namespace
+                );
+            }
+            None
+        };
+        self.proven.get_or_init(search).await;
+    }
+}
