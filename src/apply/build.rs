@@ -10,8 +10,8 @@ use super::events::Span;
 use super::failure::listing;
 use super::run::Run;
 use super::{Activity, Failure};
-use crate::chart::{Builder, Chart, Inputs};
-use crate::manifest::{self, Manifest, Recipe};
+use crate::chart::{self, BuildError, Chart, Inputs, Shelf, Style, Subcharts};
+use crate::manifest::{self, Compat, Manifest, Recipe, Values};
 use crate::release::name_problem;
 use crate::source::{ChartDir, FetchOptions, Fetcher};
 
@@ -43,12 +43,13 @@ impl Run<'_> {
 
         let mut workshop =
             Workshop { folders: fetched.into_iter().flatten().flatten().collect(), ..Workshop::default() };
-        let recipes: Vec<_> = manifest.charts().map(|chart| chart.recipe.clone()).collect();
+        let orders: Vec<_> =
+            manifest.charts().map(|chart| (chart.recipe.clone(), chart.compat, chart.values.clone())).collect();
         let (observer, name) = (self.controls.observer.clone(), manifest.name.clone());
         let work = tokio::task::spawn_blocking(move || {
-            for recipe in &recipes {
+            for (recipe, compat, values) in &orders {
                 _ = Span::start(&observer, &name, &recipe.name, Activity::Build)
-                    .finish(workshop.build(recipe).ok_or(()));
+                    .finish(workshop.build(recipe, *compat, values).ok_or(()));
             }
             workshop
         });
@@ -88,27 +89,45 @@ fn report(errors: BTreeSet<String>) -> Result<(), Failure> {
     }
 }
 
-/// Builds each document's chart once, however many depend on it.
+/// Builds charts from their fetched folders, and gathers what is wrong with them.
 #[derive(Default)]
 struct Workshop {
     folders: HashMap<String, ChartDir>,
+    shelf: Shelf,
     built: Built,
     errors: BTreeSet<String>,
     warnings: BTreeSet<String>,
 }
 
 impl Workshop {
-    fn build(&mut self, recipe: &Recipe) -> Option<Arc<Chart>> {
-        if let Some(chart) = self.built.0.get(&recipe.name) {
-            return Some(chart.clone());
+    fn build(&mut self, recipe: &Recipe, compat: Compat, values: &Values) -> Option<()> {
+        let mut chart = self.assemble(recipe, compat)?;
+        if compat == Compat::Helm {
+            let mut warnings = Vec::new();
+            let resolved = chart::resolve(chart, values.yaml(), &mut warnings);
+            chart = self.note(recipe, resolved, warnings)?;
         }
-        let dependencies = recipe
-            .dependencies
-            .as_ref()
-            .map(|listed| listed.iter().filter_map(|inner| self.build(inner)).map(Arc::unwrap_or_clone).collect());
-        let result = Builder::build(self.folders.get(&recipe.name)?, recipe.template_names, dependencies);
-        let (chart, warnings) = result.map_err(|error| self.errors.insert(about(recipe, error))).ok()?;
+        self.built.0.insert(recipe.name.clone(), Arc::new(chart));
+        Some(())
+    }
+
+    /// A chart with its listed dependencies, which follow its `compat` and not their own.
+    fn assemble(&mut self, recipe: &Recipe, compat: Compat) -> Option<Chart> {
+        let listed: Vec<_> = recipe.dependencies.iter().flatten().map(|inner| self.assemble(inner, compat)).collect();
+        let style = match compat {
+            Compat::Armada => Style::Armada(recipe.template_names),
+            Compat::Helm => Style::Helm,
+        };
+        let subcharts = if recipe.dependencies.is_some() { Subcharts::Listed } else { Subcharts::InFolder };
+        let mut warnings = Vec::new();
+        let loaded = self.shelf.load(self.folders.get(&recipe.name)?, style, subcharts, &mut warnings);
+        let mut chart = self.note(recipe, loaded, warnings)?;
+        chart.dependencies.extend(listed.into_iter().collect::<Option<Vec<_>>>()?);
+        Some(chart)
+    }
+
+    fn note(&mut self, recipe: &Recipe, result: Result<Chart, BuildError>, warnings: Vec<String>) -> Option<Chart> {
         self.warnings.extend(warnings.iter().map(|warning| about(recipe, warning)));
-        Some(self.built.0.entry(recipe.name.clone()).or_insert(Arc::new(chart)).clone())
+        result.map_err(|error| self.errors.insert(about(recipe, error))).ok()
     }
 }

@@ -1,16 +1,39 @@
-//! Tells whether a release's inputs have changed. A chart's version and description do not count, as in Armada.
+//! Tells whether a release's inputs have changed.
+//!
+//! As in Armada, nothing of `Chart.yaml` counts but the name. Under `compat: helm` all of it does, and values are
+//! compared as Tiller types them.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Chart, defaults, name};
-use crate::yaml::{self, Node};
+use prost::Message;
+
+use super::{Chart, defaults, name, tree};
+use crate::hapi::chart::Metadata;
+use crate::yaml::{self, Node, Position, go};
+
+/// The first line of values under `compat: helm`. It is stored with them, so a revision tells how it was built.
+pub(crate) const HELM_MARK: &str = "# windlass/v1 compat: helm\n";
 
 /// What a revision is rendered from.
 #[derive(Clone, Copy)]
 pub(crate) struct Inputs<'a> {
     pub chart: &'a Chart,
     pub values: &'a str,
+}
+
+impl Inputs<'_> {
+    fn is_helm(self) -> bool {
+        self.values.starts_with(HELM_MARK)
+    }
+
+    /// The path and encoded form of each `Chart.yaml` that counts as a whole.
+    pub fn compared_metadata(self) -> Vec<(String, Vec<u8>)> {
+        let charts = tree(self.chart).into_iter().filter(|_| self.is_helm());
+        charts
+            .filter_map(|(path, chart)| Some((path + "Chart.yaml", chart.metadata.as_ref()?.encode_to_vec())))
+            .collect()
+    }
 }
 
 /// The place of one difference, such as `values.image.tag changed`. It never holds a value.
@@ -36,54 +59,109 @@ pub(crate) fn template_path(name: &str) -> Cow<'_, str> {
 
 /// Every difference between two sets of inputs.
 pub(crate) fn changes<'a>(old: Inputs<'a>, new: Inputs<'a>) -> Vec<Change> {
-    let mut found = Vec::new();
+    let mut comparison = Comparison { as_helm: old.is_helm() || new.is_helm(), found: Vec::new() };
     // Helm's own client can store empty text where Armada stores `{}`.
     let overrides = |text: &'a str| if text.trim().is_empty() { "{}\n" } else { text };
-    yaml_text("values", overrides(old.values), overrides(new.values), &mut found);
-    chart("", old.chart, new.chart, &mut found);
-    found
+    comparison.yaml("values", ".", overrides(old.values), overrides(new.values));
+    // Nearly always the two are equal byte for byte, which takes no allocation to see.
+    if old.chart != new.chart {
+        comparison.chart("", old.chart, new.chart);
+    }
+    comparison.found
 }
 
-fn chart<'a>(path: &str, old: &'a Chart, new: &'a Chart, found: &mut Vec<Change>) {
-    if name(old) != name(new) {
-        found.push(format!("chart renamed from {} to {}", name(old), name(new)));
-    }
-    yaml_text(&format!("{path}values.yaml"), defaults(old), defaults(new), found);
+struct Comparison {
+    as_helm: bool,
+    found: Vec<Change>,
+}
 
-    let contents = |chart: &'a Chart| -> BTreeMap<_, &'a [u8]> {
-        let templates = chart.templates.iter().map(|file| (template_path(&file.name), &file.data[..]));
-        templates.chain(chart.files.iter().map(|file| (Cow::from(&file.path), &file.data[..]))).collect()
-    };
-    for (file, old, new) in paired(&contents(old), &contents(new)).filter(|(_, old, new)| old != new) {
-        found.push(change(&format!("{path}{}", file.trim_start_matches("./")), old.is_some(), new.is_some()));
+impl Comparison {
+    fn chart<'a>(&mut self, path: &str, old: &'a Chart, new: &'a Chart) {
+        if name(old) != name(new) {
+            self.found.push(format!("chart renamed from {} to {}", name(old), name(new)));
+        }
+        if let (true, Some(old), Some(new)) = (self.as_helm, &old.metadata, &new.metadata) {
+            self.found.extend(changed_fields(old, new).map(|field| format!("{path}Chart.yaml: {field} changed")));
+        }
+        self.yaml(&format!("{path}values.yaml"), ": ", defaults(old), defaults(new));
+
+        let as_helm = self.as_helm;
+        let contents = |chart: &'a Chart| -> BTreeMap<_, &'a [u8]> {
+            let named = |name: &'a str| if as_helm { name.into() } else { template_path(name) };
+            let templates = chart.templates.iter().map(|file| (named(&file.name), &file.data[..]));
+            templates.chain(chart.files.iter().map(|file| (Cow::from(&file.path), &file.data[..]))).collect()
+        };
+        for (file, old, new) in paired(&contents(old), &contents(new)).filter(|(_, old, new)| old != new) {
+            self.found.push(change(&format!("{path}{}", file.trim_start_matches("./")), old.is_some(), new.is_some()));
+        }
+
+        let subcharts = |chart: &'a Chart| {
+            let mut by_name = BTreeMap::<_, Vec<&'a Chart>>::new();
+            chart.dependencies.iter().for_each(|inner| by_name.entry(name(inner)).or_default().push(inner));
+            by_name
+        };
+        for (name, old, new) in paired(&subcharts(old), &subcharts(new)) {
+            self.namesakes(&format!("{path}charts/{name}/"), old.unwrap_or_default(), new.unwrap_or_default());
+        }
     }
 
-    // Armada sees only one of several subcharts with one name. Here a change in any of them counts.
-    let subcharts = |chart: &'a Chart| {
-        let mut by_name = BTreeMap::<_, Vec<&'a Chart>>::new();
-        chart.dependencies.iter().for_each(|inner| by_name.entry(name(inner)).or_default().push(inner));
-        by_name
-    };
-    for (name, old, new) in paired(&subcharts(old), &subcharts(new)) {
-        let (path, mut old, mut new) =
-            (format!("{path}charts/{name}/"), old.unwrap_or_default(), new.unwrap_or_default());
+    /// Armada sees only one of several subcharts with one name. Here a change in any of them counts.
+    fn namesakes(&mut self, path: &str, mut old: Vec<&Chart>, mut new: Vec<&Chart>) {
         if old.len() > 1 || new.len() > 1 {
-            let lacks_a_twin = |one: &&Chart, others: &[&Chart]| others.iter().all(|other| differ(one, other));
+            let lacks_a_twin = |one: &&Chart, others: &[&Chart]| others.iter().all(|other| self.differ(one, other));
             let (all_old, all_new) = (old.clone(), new.clone());
             old.retain(|one| lacks_a_twin(one, &all_new));
             new.retain(|one| lacks_a_twin(one, &all_old));
         }
-        old.iter().zip(&new).for_each(|(old, new)| chart(&path, old, new, found));
+        old.iter().zip(&new).for_each(|(old, new)| self.chart(path, old, new));
         if old.len() != new.len() {
-            found.push(change(&path, old.len() > new.len(), old.len() < new.len()));
+            self.found.push(change(path, old.len() > new.len(), old.len() < new.len()));
+        }
+    }
+
+    fn differ(&self, a: &Chart, b: &Chart) -> bool {
+        let mut trial = Self { as_helm: self.as_helm, found: Vec::new() };
+        trial.chart("", a, b);
+        !trial.found.is_empty()
+    }
+
+    /// `joint` stands between `path` and the first key.
+    fn yaml(&mut self, path: &str, joint: &str, old: &str, new: &str) {
+        if old == new {
+            return;
+        }
+        let parse = |text| match self.as_helm {
+            true => go::read(text).ok().map(|table| Node::from_json(&table.into(), &Position::whole(path))),
+            false => yaml::parse_one(text, path).ok(),
+        };
+        match (parse(old), parse(new)) {
+            (Some(old), Some(new)) => value(path, joint, Some(&old), Some(&new), &mut self.found),
+            _ => self.found.push(change(path, true, true)),
         }
     }
 }
 
-fn differ(a: &Chart, b: &Chart) -> bool {
-    let mut found = Vec::new();
-    chart("", a, b, &mut found);
-    !found.is_empty()
+/// The keys of `Chart.yaml` that differ, other than `name`.
+fn changed_fields(old: &Metadata, new: &Metadata) -> impl Iterator<Item = &'static str> {
+    let fields = [
+        ("annotations", old.annotations != new.annotations),
+        ("apiVersion", old.api_version != new.api_version),
+        ("appVersion", old.app_version != new.app_version),
+        ("condition", old.condition != new.condition),
+        ("deprecated", old.deprecated != new.deprecated),
+        ("description", old.description != new.description),
+        ("engine", old.engine != new.engine),
+        ("home", old.home != new.home),
+        ("icon", old.icon != new.icon),
+        ("keywords", old.keywords != new.keywords),
+        ("kubeVersion", old.kube_version != new.kube_version),
+        ("maintainers", old.maintainers != new.maintainers),
+        ("sources", old.sources != new.sources),
+        ("tags", old.tags != new.tags),
+        ("tillerVersion", old.tiller_version != new.tiller_version),
+        ("version", old.version != new.version),
+    ];
+    fields.into_iter().filter_map(|(key, differs)| differs.then_some(key))
 }
 
 fn paired<'m, K: Ord, V: Clone>(
@@ -92,16 +170,6 @@ fn paired<'m, K: Ord, V: Clone>(
 ) -> impl Iterator<Item = (&'m K, Option<V>, Option<V>)> {
     let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     keys.into_iter().map(|key| (key, old.get(key).cloned(), new.get(key).cloned()))
-}
-
-fn yaml_text(path: &str, old: &str, new: &str, found: &mut Vec<Change>) {
-    if old == new {
-        return;
-    }
-    match (yaml::parse_one(old, path), yaml::parse_one(new, path)) {
-        (Ok(old), Ok(new)) => value(path, if path == "values" { "." } else { ": " }, Some(&old), Some(&new), found),
-        _ => found.push(change(path, true, true)),
-    }
 }
 
 fn value(path: &str, joint: &str, old: Option<&Node>, new: Option<&Node>, found: &mut Vec<Change>) {

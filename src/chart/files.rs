@@ -4,12 +4,9 @@ use std::cell::Cell;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::BuildError;
+use super::{BuildError, MAX_BYTES};
 
-/// No chart this large fits a message to Tiller, so reading stops here.
-const MAX_BYTES: u64 = 64 << 20;
-
-/// Reads the files of one chart and the subcharts in its folder.
+/// Reads the files of one chart, up to a limit on their total size.
 pub(super) struct Files<'a> {
     /// The canonical folder that no link may leave.
     root: Option<&'a Path>,
@@ -22,7 +19,7 @@ pub(super) struct Entry {
     pub path: PathBuf,
     /// Whether it is a folder, or a link to one.
     pub is_folder: bool,
-    is_link: bool,
+    pub is_link: bool,
 }
 
 impl<'a> Files<'a> {
@@ -62,7 +59,7 @@ impl<'a> Files<'a> {
         let size =
             std::fs::File::open(path).and_then(|file| file.take(room + 1).read_to_end(&mut bytes)).map_err(failed)?;
         if size as u64 > room {
-            return Err(self.error(path, format!("with this file the chart passes {} MiB", MAX_BYTES >> 20)));
+            return Err(self.error(path, too_large()));
         }
         self.bytes_read.set(self.bytes_read.get() + size as u64);
         Ok(bytes)
@@ -105,7 +102,6 @@ impl<'a> Files<'a> {
     }
 }
 
-/// Line ends become LF, as they do when Python reads text.
-pub(super) fn with_unix_line_ends(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+pub(super) fn too_large() -> String {
+    format!("with this the chart passes {} MiB", MAX_BYTES >> 20)
 }

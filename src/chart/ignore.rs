@@ -4,7 +4,9 @@ pub(super) struct Ignore(Vec<String>);
 
 impl Ignore {
     pub fn new(text: &str) -> Self {
-        Self(text.lines().map(|line| line.trim().to_owned()).collect())
+        // Python counts the four separators as white space too.
+        let is_space = |c: char| c.is_whitespace() || ('\x1c'..='\x1f').contains(&c);
+        Self(text.lines().map(|line| line.trim_matches(is_space).to_owned()).collect())
     }
 
     /// `name` is the template's name as it would be sent, so it differs between v1 and v2.

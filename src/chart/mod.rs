@@ -1,14 +1,49 @@
-//! Builds charts from folders, and compares them, both as Armada does.
+//! Builds charts from folders, as Armada or as Helm 2's client does, and compares them.
 
-mod build;
+mod armada;
+pub(crate) mod coalesce;
 mod compare;
 mod files;
+mod helm;
 mod ignore;
+mod shelf;
+pub(crate) mod version;
 
 pub(crate) use crate::hapi::chart::Chart;
-pub(crate) use build::{BuildError, Builder};
 use compare::template_path;
-pub(crate) use compare::{Inputs, changes};
+pub(crate) use compare::{HELM_MARK, Inputs, changes};
+pub(crate) use helm::resolve;
+pub(crate) use shelf::{Shelf, Style, Subcharts};
+
+/// No chart this large fits a message to Tiller, so reading stops here.
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_SUBCHARTS: usize = 1000;
+const MAX_DEPTH: usize = 32;
+
+/// A file that cannot be built into a chart, and why.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct BuildError(String);
+
+impl From<crate::yaml::SyntaxError> for BuildError {
+    fn from(error: crate::yaml::SyntaxError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// The subcharts met under one folder. Links, archives and aliases can each multiply them.
+#[derive(Default)]
+struct SubchartCount(usize);
+
+impl SubchartCount {
+    fn add(&mut self, count: usize, depth: usize) -> Result<(), String> {
+        self.0 += count;
+        if self.0 > MAX_SUBCHARTS || depth > MAX_DEPTH {
+            return Err(format!("subcharts may go {MAX_DEPTH} deep and number {MAX_SUBCHARTS}"));
+        }
+        Ok(())
+    }
+}
 
 /// The name in a chart's `Chart.yaml`.
 pub(crate) fn name(chart: &Chart) -> &str {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::fields::Field;
-use super::{Chart, Position, Protection, Recipe, Staging, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait};
+use super::{
+    Chart, Compat, Position, Protection, Recipe, Staging, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait,
+};
 use super::{rollout, source_section, upgrade_section, values, wait_section};
 use crate::release::is_dns_label;
 use crate::source::Source;
@@ -20,6 +22,7 @@ pub(super) struct ChartDocument {
     pub release_position: Position,
     namespace: String,
     values: Values,
+    compat: Compat,
     protection: Option<Protection>,
     wait: Wait,
     upgrade: Upgrade,
@@ -55,6 +58,7 @@ impl ChartDocument {
         }
         let (source, release, dependencies) =
             (data.require("source"), data.require("release"), data.get("dependencies"));
+        let compat = rollout::compat(&root.get("metadata"));
         let (test, test_decided) = test(&data.get("test"));
         let (success_codes, staging) = rollout::read(&root.get("metadata"));
         Self {
@@ -65,7 +69,8 @@ impl ChartDocument {
             release: release.string().map(str::to_owned),
             release_position: release.position.clone(),
             namespace: namespace(&data.require("namespace")),
-            values: values::read(&data.get("values")),
+            values: values::read(&data.get("values"), compat),
+            compat,
             protection: protection(data.get("protected")),
             wait: wait_section::read(&data),
             upgrade: upgrade_section::read(data.get("upgrade")),
@@ -90,6 +95,7 @@ impl ChartDocument {
             release,
             namespace: self.namespace.clone(),
             values: self.values.clone(),
+            compat: self.compat,
             recipe,
             protection: self.protection,
             wait: self.wait.clone(),

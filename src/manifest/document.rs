@@ -1,7 +1,9 @@
 //! Tells Armada's documents from the rest of a stream.
 
+use std::cell::LazyCell;
+
 use super::{Finding, Position, Subject, suggestion};
-use crate::yaml::{self, Node, Value};
+use crate::yaml::{self, Dialect, Node, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -39,6 +41,11 @@ impl Document {
         &self.subject.name
     }
 
+    fn asks_for_helm(&self) -> bool {
+        let mode = ["metadata", "rollout", "compat"].into_iter().try_fold(&self.root, Node::get);
+        self.kind == Kind::Chart && mode.and_then(Node::as_str) == Some("helm")
+    }
+
     /// Why this looks like Deckhand's input rather than its output, if it does.
     pub fn deckhand_feature(&self) -> Option<&'static str> {
         let metadata = self.root.get("metadata")?;
@@ -68,7 +75,7 @@ impl Documents {
     /// Adds the documents of one YAML stream, passing over foreign and empty ones. `name` is for messages.
     pub fn add(&mut self, name: &str, bytes: &[u8]) {
         self.first_stream.get_or_insert_with(|| Position::whole(name));
-        let documents = self.parse(name, bytes).0;
+        let documents = self.parse(name, bytes, false).0;
         self.list.extend(documents);
     }
 
@@ -77,22 +84,37 @@ impl Documents {
         self.findings.push(finding);
     }
 
-    /// The stream's Armada documents, and where its foreign ones are.
-    pub(super) fn parse(&mut self, name: &str, bytes: &[u8]) -> (Vec<Document>, Vec<Position>) {
+    /// The stream's Armada documents, and where its foreign ones are. `overriding` documents follow the `compat` of their base.
+    pub(super) fn parse(&mut self, name: &str, bytes: &[u8], overriding: bool) -> (Vec<Document>, Vec<Position>) {
         let parsed = yaml::decode(bytes, name).and_then(|text| yaml::parse(&text, name));
         let (mut documents, mut foreign) = (Vec::new(), Vec::new());
-        for parsed in parsed.map_err(|error| self.unreadable(error.into())).unwrap_or_default() {
+        // A scalar's spelling is gone once it is typed, so `compat: helm` takes a second reading.
+        let as_helm = LazyCell::new(|| {
+            yaml::decode(bytes, name).and_then(|text| yaml::parse_with(&text, name, Dialect::Go)).unwrap_or_default()
+        });
+        let parsed = parsed.map_err(|error| self.unreadable(error.into())).unwrap_or_default();
+        for (index, parsed) in parsed.into_iter().enumerate() {
             let position = parsed.root.position.clone();
             if parsed.root.is_null() {
                 continue;
             }
-            let Some(document) = self.recognise(parsed.root) else {
+            let Some(mut document) = self.recognise(parsed.root) else {
                 foreign.push(position);
                 continue;
             };
             for key in &parsed.repeated_keys {
                 let message = format!("the key `{}` is repeated; only its last value counts", yaml::scalar_text(key));
                 self.findings.push(Finding::warning(&key.position, message).about(&document.subject));
+            }
+            let base = if overriding {
+                self.list.iter().find(|base| base.subject == document.subject)
+            } else {
+                Some(&document)
+            };
+            if base.is_some_and(Document::asks_for_helm)
+                && let Some(values) = as_helm.get(index).and_then(|twin| twin.root.get("data")?.get("values"))
+            {
+                document.root = replaced(&document.root, &["data", "values"], values);
             }
             documents.push(document);
         }
@@ -113,6 +135,17 @@ impl Documents {
         };
         Some(Document { kind, version, subject: Subject { schema: schema.into(), name }, root })
     }
+}
+
+/// `node` with `new` in place of what stands at `path`.
+fn replaced(node: &Node, path: &[&str], new: &Node) -> Node {
+    let [first, rest @ ..] = path else { return new.clone() };
+    let Some((mapping, (key, old))) = node.as_map().and_then(|mapping| Some((mapping, mapping.entry(first)?))) else {
+        return node.clone();
+    };
+    let mut mapping = mapping.clone();
+    mapping.insert(key.clone(), replaced(old, rest, new));
+    Node::map(mapping, &node.position)
 }
 
 /// A warning for a foreign document that was probably meant to be Armada's.

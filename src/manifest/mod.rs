@@ -25,7 +25,7 @@ pub use document::Documents;
 pub use exit_codes::{ExitCodes, ExitCodesError, SuccessCodes};
 pub use finding::{Finding, Severity, Subject};
 pub use link::{Checked, Target};
-pub use model::{Chart, Group, Manifest, Neighbour, Protection, Recipe, TemplateNames, Test, Upgrade, Values};
+pub use model::{Chart, Compat, Group, Manifest, Neighbour, Protection, Recipe, TemplateNames, Test, Upgrade, Values};
 pub use overrides::{Assignment, AssignmentError};
 pub use staging::{Action, Context, DesiredState, OnFailure, Phase, Staging, Strategy};
 pub use workloads::{Deletion, DeletionKind, Labels, MinReady, SkippedPods, Wait, WaitKind, WaitResource};

@@ -65,6 +65,8 @@ pub struct Chart {
     pub values: Values,
     /// How to build the chart.
     pub recipe: Arc<Recipe>,
+    /// Whose rules load the chart with all its dependencies, and type its values.
+    pub compat: Compat,
     /// What happens when the release needs repair, if it is protected.
     pub protection: Option<Protection>,
     /// What to wait for.
@@ -79,6 +81,16 @@ pub struct Chart {
     pub success_codes: SuccessCodes,
     /// Its desired state, version, strategy and actions.
     pub staging: Staging,
+}
+
+/// `metadata.rollout.compat`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Compat {
+    /// Every habit of Armada's that changes what is rendered is kept.
+    #[default]
+    Armada,
+    /// Tiller is sent what Helm 2's own client would send.
+    Helm,
 }
 
 /// What is needed to build a chart, or a dependency of one.

@@ -108,7 +108,7 @@ impl Document {
 impl Documents {
     /// Merges each partial document of a stream into the first one with its schema and name.
     pub fn add_overrides(&mut self, name: &str, bytes: &[u8]) {
-        let (overrides, foreign) = self.parse(name, bytes);
+        let (overrides, foreign) = self.parse(name, bytes, true);
         for position in foreign {
             let message = "ignored: an override needs the `schema` and `metadata.name` of an Armada document";
             self.findings.push(Finding::warning(&position, message));

@@ -1,7 +1,7 @@
 //! Reads `metadata.rollout`, where Windlass's own settings live because Armada ignores them there.
 
 use super::fields::Field;
-use super::{DesiredState, ExitCodes, Labels, Staging, Strategy, SuccessCodes, action_section, suggestion};
+use super::{Compat, DesiredState, ExitCodes, Labels, Staging, Strategy, SuccessCodes, action_section, suggestion};
 use crate::yaml::{self, Value};
 
 pub(super) fn read(metadata: &Field<'_>) -> (SuccessCodes, Staging) {
@@ -13,11 +13,12 @@ pub(super) fn read(metadata: &Field<'_>) -> (SuccessCodes, Staging) {
     }
     let rollout =
         metadata.get("rollout").closed(&["compat", "state", "version", "strategy", "success_exit_codes", "actions"]);
-    let compat = rollout.get("compat");
-    if compat.string().is_some_and(|mode| mode != "armada") {
-        compat.error("must be `armada`");
-    }
     (success_codes(&rollout.get("success_exit_codes")), staging(&rollout))
+}
+
+pub(super) fn compat(metadata: &Field<'_>) -> Compat {
+    let modes = [("armada", Compat::Armada), ("helm", Compat::Helm)];
+    metadata.get("rollout").get("compat").choice(&modes).unwrap_or_default()
 }
 
 fn staging(rollout: &Field<'_>) -> Staging {

@@ -1,22 +1,27 @@
 //! Reads a Chart's `values`.
 
 use super::fields::Field;
-use super::{Finding, Values};
-use crate::yaml::{self, Mapping, Node, Value};
+use super::{Compat, Finding, Values};
+use crate::chart::HELM_MARK;
+use crate::yaml::{self, Mapping, Node, Value, go};
 
-pub(super) fn read(field: &Field<'_>) -> Values {
+pub(super) fn read(field: &Field<'_>, compat: Compat) -> Values {
     field.entries();
     let tree = field.node.filter(|node| node.as_map().is_some()).cloned();
     let tree = tree.unwrap_or_else(|| Node::map(Mapping::default(), field.position));
-    warn_of_surprises(&field.if_deployed(), &tree, &mut vec![field.path.clone()]);
-    Values { text: yaml::emit(&tree).into() }
+    warn_of_surprises(&field.if_deployed(), compat, &tree, &mut vec![field.path.clone()]);
+    let text = match (compat, tree.as_map()) {
+        (Compat::Helm, Some(mapping)) => HELM_MARK.to_owned() + &go::write(&go::table_of(mapping)),
+        _ => yaml::emit(&tree),
+    };
+    Values { text: text.into() }
 }
 
 /// Warns of values that will not reach templates as they were written.
-fn warn_of_surprises(field: &Field<'_>, node: &Node, path: &mut Vec<String>) {
+fn warn_of_surprises(field: &Field<'_>, compat: Compat, node: &Node, path: &mut Vec<String>) {
     let mut visit = |step: String, inner: &Node| {
         path.push(step);
-        warn_of_surprises(field, inner, path);
+        warn_of_surprises(field, compat, inner, path);
         path.pop();
     };
     let problem = match &node.value {
@@ -26,8 +31,12 @@ fn warn_of_surprises(field: &Field<'_>, node: &Node, path: &mut Vec<String>) {
         Value::Map(entries) => {
             return entries.iter().for_each(|(key, value)| visit(format!(".{}", yaml::scalar_text(key)), value));
         }
-        Value::Text { text, quoted: true } => {
+        Value::Text { text, quoted: true } if compat == Compat::Armada => {
             yaml::retyped_by_tiller(text).map(|kind| format!("loses its quotes, as in Armada, so templates see {kind}"))
+        }
+        Value::Float(number) if !number.is_finite() && compat == Compat::Helm => {
+            let message = format!("`{}` is not a finite number, which Helm refuses", path.concat());
+            return field.report(Finding::error(&node.position, message));
         }
         Value::Float(number) if !number.is_finite() => Some("is not a finite number, which Tiller refuses".into()),
         _ => None,

@@ -145,7 +145,7 @@ impl Record {
     }
 }
 
-/// Like [`chart::changes`], this overlooks a chart's version and the layout of YAML.
+/// Like [`chart::changes`], this overlooks the layout of YAML and, unless `compat` is `helm`, a chart's version.
 pub(super) fn digest(inputs: Inputs<'_>) -> String {
     let of_yaml = |text: &str| {
         let mut tree = yaml::parse_one(text, "").map_or_else(|_| text.into(), |node| node.to_json());
@@ -158,6 +158,7 @@ pub(super) fn digest(inputs: Inputs<'_>) -> String {
         let is_defaults = charts.iter().any(|(folder, _)| path.strip_prefix(folder) == Some("values.yaml"));
         parts.push((path, if is_defaults { of_yaml(&String::from_utf8_lossy(bytes)) } else { sha256(bytes) }));
     }
+    parts.extend(inputs.compared_metadata().into_iter().map(|(path, bytes)| (path, sha256(&bytes))));
     parts.sort();
     let mut whole = Sha256::new();
     for (path, part) in parts {

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Answer, Refusal, VERSION, compat, refuse, values};
+use super::{Answer, Refusal, VERSION, refuse};
+use crate::chart::{coalesce, version};
 use crate::hapi::chart::{Chart, Config, Template};
 use crate::hapi::release::Release;
 
@@ -17,9 +18,9 @@ pub(super) fn required(chart: Option<&Chart>) -> Answer<&Chart> {
 
 /// Makes the checks that come before rendering.
 pub(super) fn check(chart: &Chart, given: Option<&Config>) -> Answer<()> {
-    values::coalesce(chart, given)?;
+    coalesce::of_request(chart, given)?;
     match chart.metadata.as_ref().map_or("", |metadata| &metadata.tiller_version) {
-        constraint if constraint.is_empty() || compat::satisfies(constraint) => Ok(()),
+        constraint if constraint.is_empty() || version::in_range(VERSION, constraint) => Ok(()),
         _ => refuse(format!("Chart incompatible with Tiller {VERSION}")),
     }
 }

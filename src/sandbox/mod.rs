@@ -13,8 +13,6 @@ mod store;
 mod test;
 mod uninstall;
 mod update;
-mod values;
-mod yaml;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -142,6 +140,12 @@ struct Refusal(String);
 
 impl From<SandboxError> for Refusal {
     fn from(error: SandboxError) -> Refusal {
+        Refusal(error.to_string())
+    }
+}
+
+impl From<crate::chart::coalesce::Error> for Refusal {
+    fn from(error: crate::chart::coalesce::Error) -> Refusal {
         Refusal(error.to_string())
     }
 }

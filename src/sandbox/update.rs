@@ -2,11 +2,13 @@
 
 use super::revision::{self, conclude, new_info, next_version, now, status, supersede, validate_name};
 use super::store::Records;
-use super::{Answer, Refusal, chart, install, refuse, values, yaml};
+use super::{Answer, Refusal, chart, install, refuse};
+use crate::chart::coalesce;
 use crate::hapi::chart::Config;
 use crate::hapi::release::Release;
 use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::{InstallReleaseRequest, UpdateReleaseRequest};
+use crate::yaml::go;
 
 pub(super) fn update(records: &Records, mut request: UpdateReleaseRequest) -> Answer<Release> {
     validate_name(&request.name)?;
@@ -55,12 +57,12 @@ fn prepare(records: &Records, request: &mut UpdateReleaseRequest) -> Answer<(Rel
 fn carry_values(request: &mut UpdateReleaseRequest, deployed: &Release) -> Answer<()> {
     let is_empty = |config: &Option<Config>| matches!(raw(config), "" | "{}\n");
     if request.reuse_values {
-        let old = values::coalesce(chart::required(deployed.chart.as_ref())?, deployed.config.as_ref())
-            .map_err(|Refusal(cause)| Refusal(format!("failed to rebuild old values: {cause}")))?;
-        request.chart.get_or_insert_default().values = Some(Config { raw: yaml::write(&old), ..Config::default() });
-        let mut merged = yaml::read(raw(&deployed.config))?;
-        values::overlay(&mut merged, yaml::read(raw(&request.values))?);
-        request.values.get_or_insert_default().raw = yaml::write(&merged);
+        let old = coalesce::of_request(chart::required(deployed.chart.as_ref())?, deployed.config.as_ref())
+            .map_err(|cause| Refusal(format!("failed to rebuild old values: {cause}")))?;
+        request.chart.get_or_insert_default().values = Some(Config { raw: go::write(&old), ..Config::default() });
+        let mut merged = go::read(raw(&deployed.config)).map_err(Refusal)?;
+        coalesce::overlay(&mut merged, go::read(raw(&request.values)).map_err(Refusal)?);
+        request.values.get_or_insert_default().raw = go::write(&merged);
     } else if is_empty(&request.values) && !is_empty(&deployed.config) {
         request.values = deployed.config.clone();
     }

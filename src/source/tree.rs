@@ -12,7 +12,7 @@ use super::links;
 use super::scratch::Job;
 
 const MAX_BYTES: u64 = 2 << 30;
-const MAX_ENTRIES: u64 = 200_000;
+pub(super) const MAX_ENTRIES: u64 = 200_000;
 /// No file system takes more, and the work of making a name's parents grows with the square of its length.
 const MAX_NAME_BYTES: u64 = 4096;
 
@@ -152,7 +152,7 @@ impl<'a> Tree<'a> {
 }
 
 /// `name` as plain components below the root.
-fn entry_path(name: &Path) -> Result<PathBuf, Problem> {
+pub(super) fn entry_path(name: &Path) -> Result<PathBuf, Problem> {
     if name.as_os_str().len() as u64 > MAX_NAME_BYTES {
         return Err(Problem::TooLarge { what: "an entry's name", limit: MAX_NAME_BYTES, unit: "bytes" });
     }

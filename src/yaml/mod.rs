@@ -5,6 +5,7 @@
 
 mod emit;
 mod encoding;
+pub(crate) mod go;
 mod merge;
 mod node;
 mod parse;
@@ -17,5 +18,5 @@ pub(crate) use encoding::{decode, decode_utf16};
 pub(crate) use merge::merge;
 pub use node::Position;
 pub(crate) use node::{Mapping, Node, Value};
-pub(crate) use parse::{SyntaxError, parse, parse_one, parse_rendered};
+pub(crate) use parse::{Dialect, SyntaxError, parse, parse_one, parse_rendered, parse_with};
 pub(crate) use scalar::retyped_by_tiller;

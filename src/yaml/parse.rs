@@ -27,17 +27,27 @@ pub(crate) struct Document {
     pub repeated_keys: Vec<Node>,
 }
 
+/// Whose rules decide what a text means.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    /// Armada's.
+    Python,
+    /// Those of Helm, Tiller and Kubernetes. Keys become strings, and `<<` overwrites the keys above it.
+    Go,
+}
+
 /// Parses a stream of documents.
 pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Document>, SyntaxError> {
-    parse_with(text, file, scalar::resolve)
+    parse_with(text, file, Dialect::Python)
 }
 
 /// The first document of rendered text, with scalars typed as Tiller and Kubernetes type them.
 pub(crate) fn parse_rendered(text: &str) -> Option<Node> {
-    Some(parse_with(text, "", scalar::resolve_as_tiller).ok()?.into_iter().next()?.root)
+    Some(parse_with(text, "", Dialect::Go).ok()?.into_iter().next()?.root)
 }
 
-fn parse_with(text: &str, file: &str, resolve: fn(&str) -> Value) -> Result<Vec<Document>, SyntaxError> {
+/// Parses a stream of documents by one dialect's rules.
+pub(crate) fn parse_with(text: &str, file: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
     let options = granit_parser::options! {
         block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
@@ -45,7 +55,7 @@ fn parse_with(text: &str, file: &str, resolve: fn(&str) -> Value) -> Result<Vec<
     let mut builder = Builder {
         events: Parser::new_from_str_with_options(text, options),
         text,
-        resolve,
+        dialect,
         position: Position { file: file.into(), line: 1 },
         anchors: HashMap::new(),
         alias_weight: 0,
@@ -86,8 +96,7 @@ struct Measured {
 struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     text: &'a str,
-    /// Types an unquoted scalar.
-    resolve: fn(&str) -> Value,
+    dialect: Dialect,
     /// Of the latest event.
     position: Position,
     anchors: HashMap<usize, Measured>,
@@ -177,7 +186,10 @@ impl<'a> Builder<'a> {
             Some(name) => {
                 scalar::construct(&name, text).ok_or_else(|| self.error("the value does not fit its `!!` tag"))
             }
-            None if tag.is_some() || matches!(style, ScalarStyle::Plain { .. }) => Ok((self.resolve)(text)),
+            None if tag.is_some() || matches!(style, ScalarStyle::Plain { .. }) => Ok(match self.dialect {
+                Dialect::Python => scalar::resolve(text),
+                Dialect::Go => scalar::resolve_as_tiller(text),
+            }),
             None => Ok(Value::Text { text: text.into(), quoted: true }),
         }
     }
@@ -218,7 +230,7 @@ impl<'a> Builder<'a> {
         };
         let (mut own, mut merged, mut weight, mut height) = (Mapping::default(), Mapping::default(), 1, 1);
         loop {
-            let key = match self.next()? {
+            let mut key = match self.next()? {
                 Event::MappingEnd { .. } => break,
                 event => self.node(event, depth + 1)?,
             };
@@ -232,8 +244,12 @@ impl<'a> Builder<'a> {
                 // An empty value has no place of its own in the text.
                 value.node = Node::new(Value::Null, &key.node.position);
             }
+            let as_go = self.dialect == Dialect::Go;
+            if as_go && key.node.as_str().is_none() {
+                key.node = Node::text(&super::go::text_of(&key.node), &key.node.position);
+            }
             if matches!(&key.node.value, Value::Text { text, quoted: false } if &**text == "<<") {
-                self.merge_into(&mut merged, &value.node)?;
+                self.merge_into(if as_go { &mut own } else { &mut merged }, &value.node)?;
             } else if own.insert(key.node.clone(), value.node) {
                 self.repeated_keys.push(key.node);
             }

@@ -7,6 +7,7 @@ mod harness;
 mod apply;
 mod cleanup;
 mod commands;
+mod compat;
 mod documents;
 mod fetching;
 mod guard;

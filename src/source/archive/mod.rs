@@ -1,5 +1,6 @@
 //! Tarball sources: gets the archive and checks its digest.
 
+pub(super) mod memory;
 mod unpack;
 
 use std::fs::File;

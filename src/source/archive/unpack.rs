@@ -1,4 +1,4 @@
-//! Reads a tar archive, plain or compressed, into a [`Tree`].
+//! Reads a tar archive, plain or compressed, into a [`Tree`] or another [`Sink`].
 
 use std::cell::Cell;
 use std::fs::File;
@@ -20,26 +20,50 @@ const MAX_XZ_MEMORY: u64 = 256 << 20;
 const MAX_EXPANSION: u64 = 100;
 const FREE_EXPANSION_BYTES: u64 = 256 << 20;
 
+/// What takes an archive's entries.
+pub(super) trait Sink {
+    /// Counts an entry against the limits, before it is read.
+    fn admit(&mut self, size: u64) -> Result<(), Problem>;
+    fn add(&mut self, entry: &mut tar::Entry<'_, impl Read>) -> Result<(), Problem>;
+}
+
+impl Sink for Tree<'_> {
+    fn admit(&mut self, size: u64) -> Result<(), Problem> {
+        Tree::admit(self, size)
+    }
+
+    fn add(&mut self, entry: &mut tar::Entry<'_, impl Read>) -> Result<(), Problem> {
+        add(self, entry)
+    }
+}
+
 /// Unpacks `file` into a temporary folder, and returns the root.
 pub(super) fn unpack(job: &Job, file: &File) -> Result<PathBuf, Problem> {
+    let mut tree = Tree::new(job)?;
+    extract(file, file.metadata().map_err(damaged)?.len(), Some(job), &mut tree)?;
+    tree.refuse_escaping_links()?;
+    Ok(tree.keep())
+}
+
+/// Hands each entry of an archive of `size` bytes to `sink`, and checks that the archive is whole.
+pub(super) fn extract(input: impl Read, size: u64, job: Option<&Job>, sink: &mut impl Sink) -> Result<(), Problem> {
     let meter = Meter {
         allowance: Cell::new(MAX_OVERHEAD_BYTES),
         expanded: Cell::new(0),
-        max_expanded: (file.metadata().map_err(damaged)?.len() * MAX_EXPANSION).max(FREE_EXPANSION_BYTES),
+        max_expanded: (size * MAX_EXPANSION).max(FREE_EXPANSION_BYTES),
         ended: Cell::new(false),
     };
-    let mut archive = tar::Archive::new(Metered { inner: decompress(file).map_err(damaged)?, meter: &meter, job });
-    let mut tree = Tree::new(job)?;
+    let mut archive = tar::Archive::new(Metered { inner: decompress(input).map_err(damaged)?, meter: &meter, job });
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
         let mut entry = entry.map_err(|error| match Problem::inside(&error) {
             // The crate's own complaint would quote the page that was served in the archive's place.
             None if index == 0 && error.kind() == io::ErrorKind::Other => not_an_archive(),
             _ => damaged(error),
         })?;
-        tree.admit(entry.size())?;
+        sink.admit(entry.size())?;
         meter.foresee(entry.size())?;
         meter.allowance.set(entry.size() + MAX_OVERHEAD_BYTES);
-        add(&mut tree, &mut entry)?;
+        sink.add(&mut entry)?;
         // The holes of a sparse file, and whatever was not read, must not add to the next header's allowance.
         io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
         meter.allowance.set(MAX_OVERHEAD_BYTES);
@@ -49,11 +73,9 @@ pub(super) fn unpack(job: &Job, file: &File) -> Result<PathBuf, Problem> {
     }
     // A compressed stream ends with its checksum.
     match io::copy(&mut archive.into_inner(), &mut io::sink()) {
-        Err(error) if !is_padding(&error) => return Err(damaged(error)),
-        _ => {}
+        Err(error) if !is_padding(&error) => Err(damaged(error)),
+        _ => Ok(()),
     }
-    tree.refuse_escaping_links()?;
-    Ok(tree.keep())
 }
 
 fn add(tree: &mut Tree<'_>, entry: &mut tar::Entry<'_, impl Read>) -> Result<(), Problem> {
@@ -81,7 +103,7 @@ fn add(tree: &mut Tree<'_>, entry: &mut tar::Entry<'_, impl Read>) -> Result<(),
 }
 
 /// Picks the decoder by content: names and content types are often wrong.
-fn decompress(file: &File) -> io::Result<Box<dyn Read + '_>> {
+fn decompress<'a>(file: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut file = BufReader::new(file);
     Ok(match file.fill_buf()? {
         [] => return Err(Problem::refused("the archive is an empty file").into()),
@@ -105,7 +127,7 @@ fn not_an_archive() -> Problem {
     Problem::refused("it is not a tar archive, plain or compressed with gzip, bzip2 or xz")
 }
 
-fn damaged(error: io::Error) -> Problem {
+pub(super) fn damaged(error: io::Error) -> Problem {
     Problem::inside(&error).unwrap_or_else(|| {
         Problem::Refused(format!("the archive is damaged or cut off: {}", printable(&error.to_string())))
     })
@@ -134,12 +156,12 @@ impl Meter {
 struct Metered<'a> {
     inner: Box<dyn Read + 'a>,
     meter: &'a Meter,
-    job: &'a Job,
+    job: Option<&'a Job>,
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.job.check()?;
+        self.job.map_or(Ok(()), Job::check)?;
         let count = self.inner.read(buffer)?;
         self.meter.foresee(count as u64)?;
         self.meter.expanded.update(|total| total + count as u64);

@@ -1,4 +1,4 @@
-//! Values as Tiller reads them: YAML by go-yaml's rules, turned into JSON.
+//! Values as Tiller and Helm 2's client read them: YAML by go-yaml's rules, turned into JSON.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,23 +8,25 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Answer, Refusal, refuse};
+use super::Node;
 
-pub(super) type Table = serde_json::Map<String, Value>;
+pub(crate) type Table = serde_json::Map<String, Value>;
 
-/// Limits on what anchors and aliases may copy, in bytes of memory and in levels.
-const ALIAS_BUDGET: usize = 256 << 20;
-const ALIAS_DEPTH: usize = 256;
+/// Limits on what may be copied, in bytes of memory and in levels.
+const COPY_BYTES: usize = 256 << 20;
+const COPY_DEPTH: usize = 256;
+/// A longer key is written after a `?`, since parsers look only so far for the colon.
+const MAX_SIMPLE_KEY: usize = 128;
 
-/// Reads the first document, which must be a table or empty.
-pub(super) fn read(text: &str) -> Answer<Table> {
+/// Reads the first document, which must be a table or empty. The error is in Tiller's words.
+pub(crate) fn read(text: &str) -> Result<Table, String> {
     let options = granit_parser::options! {
         block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
     };
     let parser = Parser::new_from_str_with_options(text.strip_prefix('\u{feff}').unwrap_or(text), options);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), budget: ALIAS_BUDGET };
-    let kind = match reader.node().map_err(|cause| Refusal(format!("error converting YAML to JSON: {cause}")))? {
+    let mut reader = Reader { text, parser, anchors: HashMap::new(), budget: Budget::default() };
+    let kind = match reader.node().map_err(|cause| format!("error converting YAML to JSON: {cause}"))? {
         None | Some(Value::Null) => return Ok(Table::new()),
         Some(Value::Object(table)) => return Ok(table),
         Some(Value::Array(_)) => "array",
@@ -32,17 +34,19 @@ pub(super) fn read(text: &str) -> Answer<Table> {
         Some(Value::Number(_)) => "number",
         Some(Value::Bool(_)) => "bool",
     };
-    refuse(format!(
+    Err(format!(
         "error unmarshaling JSON: while decoding JSON: \
          json: cannot unmarshal {kind} into Go value of type chartutil.Values"
     ))
 }
 
+const EXCESSIVE_ALIASING: &str = "yaml: document contains excessive aliasing";
+
 struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
-    budget: usize,
+    budget: Budget,
 }
 
 impl Reader<'_> {
@@ -61,7 +65,7 @@ impl Reader<'_> {
                 Event::MappingStart { anchor_id, .. } => break (self.table()?.into(), anchor_id),
                 Event::Alias { anchor_id, .. } => {
                     let value = self.anchors.get(&anchor_id).ok_or("yaml: an anchor's value contains itself")?;
-                    charge(&mut self.budget, value, 0)?;
+                    self.budget.charge(value, 0).ok_or(EXCESSIVE_ALIASING)?;
                     return Ok(Some(value.clone()));
                 }
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } | Event::StreamEnd { .. } => return Ok(None),
@@ -69,7 +73,7 @@ impl Reader<'_> {
             }
         };
         if anchor != 0 {
-            charge(&mut self.budget, &value, 0)?;
+            self.budget.charge(&value, 0).ok_or(EXCESSIVE_ALIASING)?;
             self.anchors.insert(anchor, value.clone());
         }
         Ok(Some(value))
@@ -122,18 +126,29 @@ fn syntax_error(text: &str, ours: &ScanError) -> String {
     }
 }
 
-fn charge(budget: &mut usize, value: &Value, depth: usize) -> Result<(), String> {
-    let text_bytes = match value {
-        Value::String(text) => text.len(),
-        Value::Object(table) => table.keys().map(String::len).sum(),
-        _ => 0,
-    };
-    let left = budget.checked_sub(size_of::<Value>() + text_bytes).filter(|_| depth <= ALIAS_DEPTH);
-    *budget = left.ok_or("yaml: document contains excessive aliasing")?;
-    match value {
-        Value::Array(list) => list.iter().try_for_each(|item| charge(budget, item, depth + 1)),
-        Value::Object(table) => table.values().try_for_each(|item| charge(budget, item, depth + 1)),
-        _ => Ok(()),
+/// What is left of the memory that copies of values may take.
+pub(crate) struct Budget(usize);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(COPY_BYTES)
+    }
+}
+
+impl Budget {
+    /// Counts a copy that stands `depth` levels down. It fails past a limit.
+    pub fn charge(&mut self, value: &Value, depth: usize) -> Option<()> {
+        let text_bytes = match value {
+            Value::String(text) => text.len(),
+            Value::Object(table) => table.keys().map(String::len).sum(),
+            _ => 0,
+        };
+        self.0 = self.0.checked_sub(size_of::<Value>() + text_bytes).filter(|_| depth <= COPY_DEPTH)?;
+        match value {
+            Value::Array(list) => list.iter().try_for_each(|item| self.charge(item, depth + 1)),
+            Value::Object(table) => table.values().try_for_each(|item| self.charge(item, depth + 1)),
+            _ => Some(()),
+        }
     }
 }
 
@@ -180,8 +195,44 @@ fn number(text: &str) -> Option<f64> {
     size.is_finite().then_some(sign * size)
 }
 
+/// The text that a scalar becomes where a string is needed: in a key, or in a field of `Chart.yaml`.
+pub(crate) fn text_of(node: &Node) -> String {
+    match &node.value {
+        super::Value::Float(number) => single_precision(*number as f32),
+        super::Value::Binary(bytes) => String::from_utf8_lossy(bytes).into(),
+        _ => super::scalar_text(node),
+    }
+}
+
+fn single_precision(number: f32) -> String {
+    let scientific = format!("{number:e}");
+    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        Some((_, -4..6)) => number.to_string(),
+        Some((digits, power)) => format!("{digits}e{power:+03}"),
+        None if number.is_nan() => "NaN".into(),
+        None => if number < 0.0 { "-Inf" } else { "+Inf" }.into(),
+    }
+}
+
+/// A mapping that was parsed by [`Dialect::Go`](super::Dialect::Go), as a table.
+pub(crate) fn table_of(mapping: &super::Mapping) -> Table {
+    mapping.iter().map(|(key, value)| (text_of(key), value_of(value))).collect()
+}
+
+fn value_of(node: &Node) -> Value {
+    match &node.value {
+        super::Value::Null => Value::Null,
+        super::Value::Bool(flag) => (*flag).into(),
+        super::Value::Int(number) => number.to_string().parse::<f64>().unwrap_or_default().into(),
+        super::Value::Float(number) => (*number).into(),
+        super::Value::List(items) => items.iter().map(value_of).collect(),
+        super::Value::Map(mapping) | super::Value::Set(mapping) => table_of(mapping).into(),
+        _ => text_of(node).into(),
+    }
+}
+
 /// Writes a table with sorted keys, so that [`read`] gives it back.
-pub(super) fn write(table: &Table) -> String {
+pub(crate) fn write(table: &Table) -> String {
     let mut text = String::new();
     write_block(table, 0, &mut text);
     if text.is_empty() { "{}\n".into() } else { text }
@@ -191,7 +242,10 @@ fn write_block(table: &Table, indent: usize, text: &mut String) {
     let mut entries: Vec<_> = table.iter().collect();
     entries.sort_by_key(|(key, _)| *key);
     for (key, value) in entries {
-        text.push_str(&format!("{:indent$}{}:", "", string(key)));
+        text.push_str(&match string(key) {
+            long if long.len() > MAX_SIMPLE_KEY => format!("{0:indent$}? {long}\n{0:indent$}:", ""),
+            short => format!("{:indent$}{short}:", ""),
+        });
         match value {
             Value::Object(inner) if !inner.is_empty() => {
                 text.push('\n');
@@ -205,13 +259,18 @@ fn write_block(table: &Table, indent: usize, text: &mut String) {
 fn inline(value: &Value) -> String {
     match value {
         Value::Null | Value::Bool(_) => value.to_string(),
-        Value::Number(number) => number.as_f64().unwrap_or_default().to_string(),
+        Value::Number(number) => match number.as_f64().unwrap_or_default() {
+            beyond_integers if beyond_integers.abs() >= 1e18 => super::scalar::float_text(beyond_integers),
+            number => number.to_string(),
+        },
         Value::String(text) => string(text),
         Value::Array(list) => format!("[{}]", list.iter().map(inline).collect::<Vec<_>>().join(", ")),
         Value::Object(table) => {
-            let entries: Vec<_> =
-                table.iter().map(|(key, item)| format!("{}: {}", string(key), inline(item))).collect();
-            format!("{{{}}}", entries.join(", "))
+            let entry = |(key, item): (&String, &Value)| match string(key) {
+                long if long.len() > MAX_SIMPLE_KEY => format!("? {long}: {}", inline(item)),
+                short => format!("{short}: {}", inline(item)),
+            };
+            format!("{{{}}}", table.iter().map(entry).collect::<Vec<_>>().join(", "))
         }
     }
 }

@@ -1,51 +1,74 @@
-//! Assembles the chart message from a folder. Every habit of Armada's that changes what Tiller renders is kept.
+//! Loads a chart as Armada does. Every habit of its that changes what Tiller renders is kept.
 
 use std::path::Path;
 
-use super::Chart;
-use super::files::{Files, with_unix_line_ends};
+use prost::Message;
+
+use super::files::{Files, too_large};
 use super::ignore::Ignore;
+use super::{BuildError, Chart, MAX_BYTES, SubchartCount};
 use crate::hapi::chart::{Config, File, Metadata, Template};
 use crate::manifest::TemplateNames;
 use crate::source::ChartDir;
 use crate::yaml::{self, Node};
 
-/// Subcharts under one folder. Links in `charts/` can form a loop.
-const MAX_SUBCHARTS: usize = 1000;
-const MAX_DEPTH: usize = 32;
-
-/// A file that cannot be built into a chart, and why.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct BuildError(pub(super) String);
-
-/// Builds the chart in one folder.
-pub(crate) struct Builder<'a> {
-    files: Files<'a>,
-    names: TemplateNames,
-    subcharts: usize,
-    warnings: Vec<String>,
+/// The chart in a folder, without its subcharts.
+pub(super) fn load(folder: &ChartDir, names: TemplateNames, warnings: &mut Vec<String>) -> Result<Chart, BuildError> {
+    Loader { files: Files::new(folder.root.as_deref()), names, warnings }.chart(&folder.path)
 }
 
-impl<'a> Builder<'a> {
-    /// The chart, and warnings of what looks like a mistake. Given `dependencies` replace the folder's `charts/`.
-    pub fn build(
-        folder: &'a ChartDir,
-        names: TemplateNames,
-        dependencies: Option<Vec<Chart>>,
-    ) -> Result<(Chart, Vec<String>), BuildError> {
-        let mut builder = Self { files: Files::new(folder.root.as_deref()), names, subcharts: 0, warnings: Vec::new() };
-        let chart = builder.chart(&folder.path, dependencies, 0)?;
-        Ok((chart, builder.warnings))
-    }
+/// The chart in a folder with the folders in its `charts/`, each read by `load_one`.
+pub(super) fn with_subcharts(
+    folder: &ChartDir,
+    warnings: &mut Vec<String>,
+    load_one: impl FnMut(&ChartDir, &mut Vec<String>) -> Result<Chart, BuildError>,
+) -> Result<Chart, BuildError> {
+    Nest { load_one, warnings, count: SubchartCount::default(), bytes: 0 }.chart(folder, 0)
+}
 
-    fn chart(&mut self, folder: &Path, dependencies: Option<Vec<Chart>>, depth: usize) -> Result<Chart, BuildError> {
+struct Nest<'a, F> {
+    load_one: F,
+    warnings: &'a mut Vec<String>,
+    count: SubchartCount,
+    bytes: u64,
+}
+
+impl<F: FnMut(&ChartDir, &mut Vec<String>) -> Result<Chart, BuildError>> Nest<'_, F> {
+    fn chart(&mut self, folder: &ChartDir, depth: usize) -> Result<Chart, BuildError> {
+        let (files, mut chart) = (Files::new(folder.root.as_deref()), (self.load_one)(folder, self.warnings)?);
+        self.bytes += chart.encoded_len() as u64;
+        if self.bytes > MAX_BYTES {
+            return Err(files.error(&folder.path, too_large()));
+        }
+        let entries = files.entries(&folder.path.join("charts"))?;
+        for entry in entries.into_iter().filter(|entry| !entry.name.starts_with(['.', '_'])) {
+            if entry.is_folder {
+                let looping = |limit| files.error(&entry.path, format!("{limit}; is a link looping?"));
+                self.count.add(1, depth + 1).map_err(looping)?;
+                chart.dependencies.push(self.chart(&ChartDir { path: entry.path, ..folder.clone() }, depth + 1)?);
+            } else if entry.name.ends_with(".tgz") {
+                let problem = "a packaged subchart is skipped, as in Armada; `compat: helm` loads it";
+                self.warnings.push(files.error(&entry.path, problem).to_string());
+            }
+        }
+        Ok(chart)
+    }
+}
+
+struct Loader<'a> {
+    files: Files<'a>,
+    names: TemplateNames,
+    warnings: &'a mut Vec<String>,
+}
+
+impl Loader<'_> {
+    fn chart(&mut self, folder: &Path) -> Result<Chart, BuildError> {
         let chart = Chart {
             metadata: Some(self.metadata(&folder.join("Chart.yaml"))?),
             values: Some(Config { raw: self.optional_text(&folder.join("values.yaml"))?, ..Config::default() }),
             templates: self.templates(folder)?,
             files: self.other_files(folder)?,
-            dependencies: dependencies.map_or_else(|| self.subcharts(folder, depth), Ok)?,
+            dependencies: Vec::new(),
         };
         self.warn_of_requirements(folder, &chart);
         Ok(chart)
@@ -81,7 +104,7 @@ impl<'a> Builder<'a> {
 
         let text = self.text(path)?;
         let text = text.trim_start_matches('\u{feff}');
-        let parsed = yaml::parse_one(text, &self.files.shown(path)).map_err(|error| BuildError(error.to_string()))?;
+        let parsed = yaml::parse_one(text, &self.files.shown(path))?;
         // serde_yaml keeps the spelling of a version such as 1.10, which YAML 1.1 takes for a number.
         let spelled = serde_yaml::from_str::<Fields>(text).ok();
         let field = |key: &str, spelled: Option<&String>| {
@@ -139,29 +162,6 @@ impl<'a> Builder<'a> {
         Ok(files)
     }
 
-    fn subcharts(&mut self, folder: &Path, depth: usize) -> Result<Vec<Chart>, BuildError> {
-        let mut charts = Vec::new();
-        for entry in
-            self.files.entries(&folder.join("charts"))?.iter().filter(|entry| !entry.name.starts_with(['.', '_']))
-        {
-            if entry.is_folder {
-                self.subcharts += 1;
-                if self.subcharts > MAX_SUBCHARTS || depth >= MAX_DEPTH {
-                    let limit =
-                        format!("subcharts may go {MAX_DEPTH} deep and number {MAX_SUBCHARTS}; is a link looping?");
-                    return Err(self.files.error(&entry.path, limit));
-                }
-                charts.push(self.chart(&entry.path, None, depth + 1)?);
-            } else if entry.name.ends_with(".tgz") {
-                self.warn(
-                    &entry.path,
-                    "a packaged subchart is skipped, as in Armada; unpack it or list it in `dependencies`",
-                );
-            }
-        }
-        Ok(charts)
-    }
-
     fn warn_of_requirements(&mut self, folder: &Path, chart: &Chart) {
         let file = chart.files.iter().find(|file| file.path == "./requirements.yaml");
         let parsed = file.and_then(|file| yaml::parse_one(&String::from_utf8_lossy(&file.data), "").ok());
@@ -171,9 +171,16 @@ impl<'a> Builder<'a> {
         let used: Vec<_> =
             keys.into_iter().filter(|key| entries.iter().any(|entry| entry.get(key).is_some())).collect();
         if !used.is_empty() {
-            let problem =
-                format!("`{}` has no effect, as in Armada: each subchart is installed as it is", used.join("`, `"));
+            let problem = format!(
+                "`{}` has no effect, as in Armada: each subchart is installed as it is, unless `compat` is `helm`",
+                used.join("`, `")
+            );
             self.warn(&folder.join("requirements.yaml"), &problem);
         }
     }
+}
+
+/// Line ends become LF, as they do when Python reads text.
+fn with_unix_line_ends(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }

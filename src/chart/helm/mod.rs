@@ -1,0 +1,11 @@
+//! Loads a chart as Helm 2.17's own client does, for `compat: helm`.
+
+mod fields;
+mod ignore;
+mod load;
+mod metadata;
+mod requirements;
+mod resolve;
+
+pub(super) use load::load;
+pub(crate) use resolve::resolve;
