@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../schemas/armada.schema.json
+#
 # An application that must not run while its database is migrated. docs/staged-rollouts.md goes through an upgrade.
 # The shop's image is made up, so rehearse it, from the repository's root:
 #

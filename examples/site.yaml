@@ -1,3 +1,5 @@
+# yaml-language-server: $schema=../schemas/armada.schema.json
+#
 # A small site. Run it from the repository's root, since local paths are relative to the working directory:
 #
 #     windlass apply examples/site.yaml --sandbox

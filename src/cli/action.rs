@@ -12,7 +12,7 @@ use super::staging::Acting;
 #[derive(Subcommand)]
 pub enum Action {
     /// Run one action of a chart now, whatever its `when` and `run` say
-    #[command(after_help = "Example: windlass action run keystone:rotate-keys site.yaml")]
+    #[command(after_help = "Example:\n  windlass action run keystone:rotate-keys site.yaml")]
     Run(Run),
 }
 

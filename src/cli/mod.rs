@@ -2,11 +2,17 @@
 
 mod action;
 mod apply;
+mod colour;
+mod completions;
 mod config;
 mod connect;
 mod context;
 mod fetch;
+#[cfg(test)]
+mod help;
+mod init;
 mod input;
+mod live;
 mod observe;
 mod output;
 mod plan;
@@ -32,7 +38,7 @@ use context::Context;
 
 /// Applies Airship Armada manifests through Helm 2's Tiller.
 #[derive(Parser)]
-#[command(version, max_term_width = 110, after_help = EXIT_STATUS)]
+#[command(version, max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,8 +48,12 @@ struct Cli {
     api: remote::Api,
 }
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 done, 1 failed, 2 usage, 3 `plan --check` found work, 124 timed out, 128+N stopped by signal N.";
+const AFTER_HELP: &str = "\
+Examples:
+  windlass init demo
+  windlass apply demo/site.yaml --sandbox
+
+Exit status: 0 done, 1 failed, 2 usage, 3 `plan --check` found work, 124 timed out, 128+N stopped by signal N.";
 
 #[derive(Args)]
 #[command(next_help_heading = "General")]
@@ -65,52 +75,64 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     /// Install or upgrade the releases of a Manifest
-    #[command(after_help = "Example: windlass apply site.yaml --set chart:blog:values.image.tag=v2")]
+    #[command(after_help = "Example:\n  windlass apply site.yaml --set chart:blog:values.image.tag=v2")]
     Apply(apply::Apply),
     /// Show what apply would do, and change nothing
-    #[command(after_help = "Example: windlass plan site.yaml --only keystone --check")]
+    #[command(after_help = "Example:\n  windlass plan site.yaml --only keystone --check")]
     Plan(plan::Plan),
     /// Check documents, with no cluster
-    #[command(after_help = "Example: windlass validate site/ -o json")]
+    #[command(after_help = "Example:\n  windlass validate site/ -o json")]
     Validate(validate::Validate),
     /// Fill the cache with a site's sources, for --offline
-    #[command(after_help = "Example: windlass fetch site.yaml --cache-dir cache\n\
-        Then, with no network: windlass apply site.yaml --cache-dir cache --offline")]
+    #[command(after_help = "Example:
+  windlass fetch site.yaml --cache-dir cache
+  windlass apply site.yaml --cache-dir cache --offline")]
     Fetch(fetch::FetchSources),
     /// Show how each chart and workload is doing
-    #[command(after_help = "Example: windlass status site.yaml --watch")]
+    #[command(after_help = "Example:\n  windlass status site.yaml --watch")]
     Status(status::Status),
     /// Install or upgrade one Chart document
     #[command(
         name = "apply_chart",
         alias = "apply-chart",
-        after_help = "Example: windlass apply_chart blog.yaml --release-prefix site"
+        after_help = "Example:\n  windlass apply_chart blog.yaml --release-prefix site"
     )]
     ApplyChart(apply::ApplyChart),
     /// Run the tests of a release, or of a Manifest's releases
-    #[command(after_help = "Example: windlass test --release site-blog")]
+    #[command(after_help = "Example:\n  windlass test --release site-blog")]
     Test(releases::Test),
     /// Uninstall releases
-    #[command(after_help = "Example: windlass delete --releases site-blog,site-wiki")]
+    #[command(after_help = "Example:\n  windlass delete --releases site-blog,site-wiki")]
     Delete(releases::Delete),
     /// Return a release to an earlier revision
-    #[command(after_help = "Example: windlass rollback --release site-blog --version 3")]
+    #[command(after_help = "Example:\n  windlass rollback --release site-blog --version 3")]
     Rollback(releases::Rollback),
     /// Show Tiller's version or its releases
-    #[command(after_help = "Example: windlass tiller --releases")]
+    #[command(after_help = "Example:\n  windlass tiller --releases")]
     Tiller(releases::Tiller),
     /// Show the cluster's lock, and break it
-    #[command(after_help = "Example: windlass unlock --force")]
+    #[command(after_help = "Example:\n  windlass unlock --force")]
     Unlock(unlock::Unlock),
     /// Serve Armada's REST API
-    #[command(after_help = "Example: windlass serve --listen :8000 --auth token --token-file tokens")]
+    #[command(after_help = "Example:\n  windlass serve --listen :8000 --auth token --token-file tokens")]
     Serve(serve::Serve),
     /// Work with the actions in `metadata.rollout`
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  windlass action run keystone:rotate-keys site.yaml")]
     Action(action::Action),
     /// Work with the embedded Tiller, which renders no template and creates no object
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  windlass sandbox serve --dir rehearsal")]
     Sandbox(sandbox::Sandbox),
+    /// Write an example site to a folder
+    #[command(after_help = "Example:\n  windlass init demo")]
+    Init(init::Init),
+    /// Print the JSON Schema of the documents, for an editor
+    #[command(after_help = "Example:\n  windlass schema > armada.schema.json")]
+    Schema,
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Examples:
+  windlass completions bash > ~/.local/share/bash-completion/completions/windlass
+  windlass completions fish > ~/.config/fish/completions/windlass.fish")]
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -130,6 +152,9 @@ impl Command {
             Self::Serve(command) => command.run(context).await,
             Self::Action(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
+            Self::Init(command) => command.run(context),
+            Self::Schema => u8::from(!output::print(windlass::manifest::JSON_SCHEMA)),
+            Self::Completions(command) => command.run(Cli::command(), context),
         }
     }
 }
@@ -143,14 +168,14 @@ fn respell(argument: OsString) -> OsString {
 }
 
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches_from(std::env::args_os().map(respell));
+    let matches = Cli::command().color(colour::choose()).get_matches_from(std::env::args_os().map(respell));
     let Cli { command, global, api } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // Only our own lines: other crates log requests whole, secrets included.
     let usual = if matches!(command, Command::Serve(_)) { tracing::Level::INFO } else { tracing::Level::WARN };
     let level = if global.debug { tracing::Level::DEBUG } else { usual };
     let filter = tracing_subscriber::filter::Targets::new().with_target("windlass", level);
     tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(tracing_subscriber::fmt::layer().with_writer(|| live::Above))
         .with(filter)
         .init();
 

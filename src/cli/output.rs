@@ -24,7 +24,7 @@ pub fn print(text: &str) -> bool {
 
 /// Writes a line to standard error.
 pub fn log(line: &str) {
-    _ = writeln!(std::io::stderr(), "{line}");
+    _ = super::live::Above.write_all(format!("{line}\n").as_bytes());
 }
 
 /// Rows in aligned columns. The last column is not padded, and its further lines are indented to it.

@@ -12,7 +12,7 @@ use super::context::Context;
 #[derive(Subcommand)]
 pub enum Sandbox {
     /// Serve Tiller's gRPC API on a port, until a signal comes
-    #[command(after_help = "Example: windlass sandbox serve --dir rehearsal --listen 127.0.0.1:44134")]
+    #[command(after_help = "Example:\n  windlass sandbox serve --dir rehearsal --listen 127.0.0.1:44134")]
     Serve {
         /// Where to listen. There is no authentication; port 0 picks a free one
         #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:44134")]
@@ -23,7 +23,7 @@ pub enum Sandbox {
     },
     /// Copy a real Tiller's records into a sandbox, to rehearse against them
     #[command(
-        after_help = "Example: kubectl -n kube-system get configmaps -l OWNER=TILLER -o json > records.json\n         windlass sandbox import records.json --dir rehearsal"
+        after_help = "Example:\n  kubectl -n kube-system get configmaps -l OWNER=TILLER -o json > records.json\n  windlass sandbox import records.json --dir rehearsal"
     )]
     Import {
         /// ConfigMaps or Secrets as JSON

@@ -14,6 +14,7 @@ mod link;
 mod model;
 mod overrides;
 mod rollout;
+mod schema;
 mod source_section;
 mod staging;
 mod upgrade_section;
@@ -27,6 +28,7 @@ pub use finding::{Finding, Severity, Subject};
 pub use link::{Checked, Target};
 pub use model::{Chart, Compat, Group, Manifest, Neighbour, Protection, Recipe, TemplateNames, Test, Upgrade, Values};
 pub use overrides::{Assignment, AssignmentError};
+pub use schema::JSON_SCHEMA;
 pub use staging::{Action, Context, DesiredState, OnFailure, Phase, Staging, Strategy};
 pub use workloads::{Deletion, DeletionKind, Labels, MinReady, SkippedPods, Wait, WaitKind, WaitResource};
 

@@ -10,6 +10,7 @@ mod commands;
 mod compat;
 mod documents;
 mod fetching;
+mod first_use;
 mod guard;
 mod interruptions;
 mod locking;
