@@ -45,8 +45,8 @@ metadata:
 rules:
   # To find Tiller. Not needed with --tiller-host.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  # To back up and mend a stuck release's record. Name `secrets` instead if Tiller stores its releases there.
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, create, update]}
+  # To read releases quickly, and to back up and mend a stuck one's record. Name `secrets` instead if Tiller uses those.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -137,3 +137,26 @@ impl Cluster {
         serde_json::from_str(&text.await?).map_err(|_| unusable(&action, "the answer is not a list of objects"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn pages_are_joined_and_text_stays_text() {
+        let cluster = Cluster::scripted(|rest| match rest {
+            "?limit=50&labelSelector=a%3Db%26c" => Some(json!({"metadata": {"continue": "x&y"}, "items": [{"n": 1}]})),
+            "?limit=50&labelSelector=a%3Db%26c&continue=x%26y" => Some(json!({"metadata": {}, "items": [{"n": 2}]})),
+            "?limit=500" => Some(json!({"metadata": {}, "items": null})),
+            _ => Some(json!({"metadata": {}, "items": ["hunter2"]})),
+        });
+        let item = |n| json!({"n": n, "apiVersion": "v1", "kind": "ConfigMap"});
+        assert_eq!(cluster.list_objects("v1", "ConfigMap", Some("ns"), "a=b&c").await.unwrap(), [item(1), item(2)]);
+        assert!(cluster.list_metadata("v1", "ConfigMap", None, "").await.unwrap().is_empty());
+        let error = cluster.list_objects("v1", "ConfigMap", None, "odd").await.unwrap_err();
+        assert_eq!(error.to_string(), "cannot list ConfigMaps: the answer is not a list of objects");
+        assert!(matches!(cluster.list_objects("v1", "ConfigMap", Some(""), "").await, Err(ClusterError::Namespace(_))));
+    }
+}

@@ -9,6 +9,8 @@ mod live;
 mod lock;
 mod log;
 mod request;
+#[cfg(test)]
+mod scripted;
 mod selector;
 mod tiller;
 

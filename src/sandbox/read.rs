@@ -10,7 +10,7 @@ use crate::hapi::release::Release;
 use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::list_sort::{SortBy, SortOrder};
 use crate::hapi::services::tiller::{GetReleaseStatusResponse, ListReleasesRequest, ListReleasesResponse};
-use crate::tiller::MAX_MESSAGE_BYTES;
+use crate::tiller::{MAX_MESSAGE_BYTES, Pool};
 
 const DEFAULT_LIMIT: usize = 512;
 
@@ -80,9 +80,9 @@ fn matching(records: &Records, request: &ListReleasesRequest) -> Answer<Vec<Rele
     })?;
     let statuses =
         if request.status_codes.is_empty() { vec![Code::Deployed] } else { request.status_codes().collect() };
-    let mut releases = Vec::new();
+    let (mut releases, pool) = (Vec::new(), Pool::default());
     for name in records.names()?.iter().filter(|name| pattern.is_match(name)) {
-        releases.extend(records.with_status(name, &statuses)?);
+        releases.extend(records.with_status(name, &statuses)?.into_iter().map(|release| pool.share(release)));
     }
     releases.retain(|release| request.namespace.is_empty() || release.namespace == request.namespace);
     Ok(releases)

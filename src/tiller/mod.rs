@@ -23,6 +23,7 @@ pub use client::{Client, Patience};
 pub use dial::{Address, Dial, Stream};
 pub(crate) use engine::Tiller;
 pub use error::{Call, Error, Stage};
+pub(crate) use pool::Pool;
 pub use read::Filter;
 pub(crate) use replicas::Route;
 pub use request::{MAX_NAME_BYTES, check_name};

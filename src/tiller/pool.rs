@@ -12,15 +12,19 @@ use crate::release::Revision;
 
 /// Clones share it.
 #[derive(Clone, Default)]
-pub(super) struct Pool(Arc<Mutex<HashSet<Bytes>>>);
+pub(crate) struct Pool(Arc<Mutex<HashSet<Bytes>>>);
 
 impl Pool {
     /// A decoded file is a slice of its whole record, and would keep all of that in memory.
-    pub fn revision(&self, mut release: Release) -> Arc<Revision> {
+    pub fn share(&self, mut release: Release) -> Release {
         if let Some(chart) = &mut release.chart {
             share(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), chart);
         }
-        Arc::new(convert::revision(release))
+        release
+    }
+
+    pub fn revision(&self, release: Release) -> Arc<Revision> {
+        Arc::new(convert::revision(self.share(release)))
     }
 
     /// Forgets the files that no revision holds any more.

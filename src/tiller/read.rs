@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use futures::TryStreamExt;
 use regex::Regex;
 
-use super::{Call, Client, Error};
+use super::{Call, Client, Error, Pool};
 use crate::hapi::release::Release;
 use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::list_sort::{SortBy, SortOrder};
@@ -160,7 +160,12 @@ impl Client {
 
     async fn chunks(&self, message: ListReleasesRequest) -> Result<Vec<ListReleasesResponse>, Error> {
         self.read(Call::ListReleases, message, |mut stub, request| async move {
-            stub.list_releases(request).await?.into_inner().try_collect().await
+            let (chunks, pool) = (stub.list_releases(request).await?.into_inner(), Pool::default());
+            let slim = |chunk: ListReleasesResponse| ListReleasesResponse {
+                releases: chunk.releases.into_iter().map(|release| pool.share(release)).collect(),
+                ..chunk
+            };
+            chunks.map_ok(slim).try_collect().await
         })
         .await
     }

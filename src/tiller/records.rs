@@ -166,3 +166,58 @@ impl Records<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::hapi::release::{self, Info, Release};
+
+    fn object(name: &str, version: i32, status: Status) -> Json {
+        let state = release::Status { code: super::super::convert::code(status).into(), ..Default::default() };
+        let info = Some(Info { status: Some(state), ..Info::default() });
+        let text = record::encode(&Release { name: name.into(), version, info, ..Release::default() });
+        let labels = json!({"OWNER": "TILLER", "NAME": name, "VERSION": version.to_string(), "STATUS": status});
+        json!({"metadata": {"name": format!("{name}.v{version}"), "labels": labels}, "data": {"release": text}})
+    }
+
+    /// The listing and the latest revision of `a`, from a server whose cache is not what it stores.
+    async fn read(cached: Vec<Json>, stored: Vec<Json>) -> Result<(String, Option<i32>), Doubt> {
+        let cluster = Cluster::scripted(move |rest| match rest {
+            "?limit=1" => {
+                let metadata = json!({"continue": "more", "remainingItemCount": stored.len() - 1});
+                Some(json!({"metadata": metadata, "items": stored[..1]}))
+            }
+            _ if rest.ends_with("resourceVersion=0") => Some(json!({"metadata": {}, "items": cached})),
+            _ if rest.starts_with('?') => Some(json!({"metadata": {}, "items": stored})),
+            _ => stored.iter().find(|object| object["metadata"]["name"] == rest.trim_matches(['/', '?'])).cloned(),
+        });
+        let records = Records { cluster: &cluster, namespace: "ns", kind: "ConfigMap", pool: &Pool::default() };
+        let releases = records.releases(records.index().await?).await?;
+        let all = releases.values().flat_map(History::iter);
+        let listed: Vec<_> = all.map(|one| format!("{}{} {}", one.name, one.number, one.status)).collect();
+        Ok((listed.join(", "), records.latest("a").await?.map(|latest| latest.number)))
+    }
+
+    #[tokio::test]
+    async fn a_cache_that_is_behind_hides_nothing() {
+        use Status::{Deployed, Failed, PendingUpgrade, Superseded};
+        let cached = || vec![object("a", 1, Superseded), object("a", 2, Deployed)];
+        let cases = [
+            // A new release, which only the count shows.
+            ([cached(), vec![object("b", 1, Deployed)]].concat(), "a2 DEPLOYED, b1 DEPLOYED", 2),
+            // Tiller has pruned one revision for a new one, so the count is the same.
+            (vec![object("a", 2, Deployed), object("a", 3, PendingUpgrade)], "a3 PENDING_UPGRADE, a2 DEPLOYED", 3),
+            (vec![object("a", 1, Superseded), object("a", 2, Failed)], "a2 FAILED", 2),
+        ];
+        for (stored, listed, latest) in cases {
+            assert_eq!(read(cached(), stored).await.unwrap(), (listed.into(), Some(latest)));
+        }
+        let only_b = vec![object("b", 1, Deployed)];
+        assert_eq!(read(Vec::new(), vec![object("a", 1, Failed)]).await.unwrap(), ("a1 FAILED".into(), Some(1)));
+        assert_eq!(read(only_b.clone(), only_b).await.unwrap(), ("b1 DEPLOYED".into(), None));
+        let pruned = vec![object("a", 3, Superseded), object("a", 4, Deployed)];
+        assert_eq!(read(cached(), pruned).await.unwrap_err().0, "a.v2 has just been removed");
+    }
+}

@@ -91,12 +91,12 @@ async fn versions_and_absence_are_guarded(lab: Lab) {
         requests.into_iter().filter(|request| request.ends_with("configmaps") && !request.starts_with("list")).count()
     };
     let before = record_calls();
-    lab.run("apply site").await.exits(0);
+    lab.run("apply site --no-store-reads").await.exits(0);
     assert_eq!(record_calls(), before, "a site without these settings reads no record");
     assert!(lab.store().names("ConfigMap").await.iter().all(|name| !name.contains("windlass")));
 
     write("second", json!({"version": 2}));
-    lab.run("apply site").await.exits(0);
+    lab.run("apply site --no-store-reads").await.exits(0);
     assert!(record_calls() > before);
     let record = lab.store().get("ConfigMap", "osh-b.windlass-rollout").await.unwrap();
     assert_eq!(record["metadata"]["labels"], json!({"app.kubernetes.io/managed-by": "windlass"}));

@@ -1,0 +1,30 @@
+//! An API server for tests of what a real one cannot be made to do, such as a cache that is behind.
+
+use std::convert::Infallible;
+
+use kube::client::Body;
+use serde_json::{Value as Json, json};
+
+use super::Cluster;
+
+impl Cluster {
+    /// It serves ConfigMaps. `answer` gets what follows their path, and `None` is an object that does not exist.
+    pub(crate) fn scripted(answer: impl Fn(&str) -> Option<Json> + Send + 'static) -> Self {
+        let serve = move |request: http::Request<Body>| {
+            let kind =
+                json!({"name": "configmaps", "singularName": "", "namespaced": true, "kind": "ConfigMap", "verbs": []});
+            let (status, body) = match request.uri().to_string().split_once("/configmaps").map(|(_, rest)| answer(rest))
+            {
+                None => (200, json!({"groupVersion": "v1", "resources": [kind]})),
+                Some(Some(body)) => (200, body),
+                Some(None) => {
+                    (404, json!({"kind": "Status", "status": "Failure", "code": 404, "details": {"name": "it"}}))
+                }
+            };
+            let response = http::Response::builder().status(status).body(Body::from(body.to_string().into_bytes()));
+            std::future::ready(Ok::<_, Infallible>(response.unwrap()))
+        };
+        let client = kube::Client::new(tower::service_fn(serve), "default");
+        Self { client, server: "scripted".into(), inside: false, discovered: Default::default() }
+    }
+}
