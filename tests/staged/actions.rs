@@ -136,7 +136,7 @@ async fn the_library_refuses_scripts_by_default_and_can_be_spawned() {
     let deployer = Deployer::new(Connection::sandbox(&site.path("store")).await.unwrap(), Controls::default());
     let errors = tokio::spawn(async move {
         let (applied, planned) = (deployer.apply(&manifest, &options).await, deployer.plan(&manifest, &options).await);
-        assert!(planned.error.is_some());
+        assert!(planned.warnings.iter().any(|warning| warning.contains("--allow-scripts")));
         deployer.rollback("osh-a", &Default::default(), options.permits).await;
         [applied.error, deployer.run_action(&manifest, "a", "script", &options).await.error]
     });
