@@ -1,5 +1,6 @@
 //! Reads `armada.conf`.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,6 +8,8 @@ use std::time::Duration;
 use windlass::apply::{Failure, TillerOptions};
 use windlass::server::{Keystone, KeystoneOptions, SetupError};
 use windlass::source::{FetchOptions, TokenSource};
+
+const MAX_BYTES: u64 = 1 << 20;
 
 /// The file's settings laid over the defaults. Flags are laid over these.
 #[derive(Default)]
@@ -41,8 +44,13 @@ impl Config {
     pub fn read(named: Option<&Path>) -> Result<Self, String> {
         let folder = std::env::var_os("OS_ARMADA_CONFIG_DIR").map_or_else(|| "/etc/armada".into(), PathBuf::from);
         let path = named.map_or_else(|| folder.join("armada.conf"), Path::to_owned);
-        let config = match std::fs::read(&path) {
-            Ok(bytes) => Self::parse(&windlass::decode_text(&bytes, &path.display().to_string())?, &path),
+        let mut bytes = Vec::new();
+        let config = match std::fs::File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        {
+            Ok(size) if size as u64 > MAX_BYTES => {
+                Err(format!("{}: larger than the limit of {} MiB", path.display(), MAX_BYTES >> 20))
+            }
+            Ok(_) => Self::parse(&windlass::decode_text(&bytes, &path.display().to_string())?, &path),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
             Err(error) => Err(format!("{}: cannot read: {error}", path.display())),
         };
@@ -83,20 +91,24 @@ impl Config {
     }
 
     fn take(&mut self, &Entry { section, name, value, .. }: &Entry<'_>) -> Result<(), &'static str> {
-        match (section.to_ascii_lowercase().as_str(), name) {
-            _ if value.is_empty() => {}
-            ("default", _) => self.set(name, value)?,
+        match (section.to_ascii_lowercase().as_str(), name.to_ascii_lowercase().as_str()) {
+            _ if value.is_empty() => return Ok(()),
+            ("default", known) if self.set(known, value)? => {}
             // oslo.config spells a dollar sign twice.
             ("keystone_authtoken", _) => _ = self.keystone.insert(name.into(), value.replace("$$", "$")),
             ("oslo_policy", "policy_file") => self.policy_file = Some(value.into()),
             ("oslo_policy", "policy_dirs") => self.policy_folders.push(value.into()),
-            _ => {}
+            _ => return Ok(()),
+        }
+        // Obeying such a line, or not, could each lead to the wrong Tiller.
+        if name.contains(|c: char| c.is_ascii_uppercase()) {
+            return Err("is in the wrong case, so Armada ignores it; write it in lower case, or remove the line");
         }
         Ok(())
     }
 
-    /// Unknown names are passed over, since the file also configures Armada's libraries.
-    fn set(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
+    /// Tells whether the name is known. Others are passed over, since the file also configures Armada's libraries.
+    fn set(&mut self, name: &str, value: &str) -> Result<bool, &'static str> {
         let seconds = || {
             value
                 .parse::<u32>()
@@ -104,7 +116,7 @@ impl Config {
                 .map_err(|_| "must be a whole number of seconds")
         };
         let (tiller, fetch) = (&mut self.tiller, &mut self.fetch);
-        match name.to_ascii_lowercase().as_str() {
+        match name {
             "tiller_host" => tiller.host = Some(value.into()),
             "tiller_port" => tiller.port = value.parse().map_err(|_| "must be a port number")?,
             "tiller_namespace" => tiller.namespace = value.into(),
@@ -115,9 +127,9 @@ impl Config {
             "lock_expiration" => tiller.lock.expiration = seconds()?,
             "certs" => fetch.ca_file = Some(value.into()),
             "ssh_key_path" => fetch.ssh_key = Some(value.into()),
-            _ => {}
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -133,7 +145,7 @@ struct Entry<'a> {
 /// INI crates keep no line numbers. An indented line that is no setting continues a value; none that we read has one.
 fn entries(text: &str) -> Vec<Result<Entry<'_>, usize>> {
     let (mut found, mut section) = (Vec::new(), "DEFAULT");
-    for (raw, line) in text.split_terminator(if text.contains('\n') { '\n' } else { '\r' }).zip(1..) {
+    for (raw, line) in text.lines().zip(1..) {
         let content = raw.trim();
         if let Some(name) = content.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             section = name.trim();

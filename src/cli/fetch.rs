@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use windlass::apply::{Cause, Failure};
 use windlass::manifest::{DesiredState, Documents, Manifest, Recipe, Target};
-use windlass::source::{Fetcher, Origin};
+use windlass::source::{Fetcher, Origin, Receipt};
 
 use super::context::Context;
 use super::input::{self, Input};
@@ -50,8 +50,8 @@ impl FetchSources {
                 return Err(Failure::of(Cause::Usage, "`fetch` needs --cache-dir, or WINDLASS_CACHE_DIR"));
             }
             let manifests = self.manifests(&self.input.documents(context, &config).await?)?;
-            let fetcher = Fetcher::new(options).map_err(Failure::new)?;
-            context.unless_stopped(async { Ok(fetch(&fetcher, &recipes(&manifests)).await) }).await
+            let (offline, fetcher) = (options.offline, Fetcher::new(options).map_err(Failure::new)?);
+            context.unless_stopped(async { Ok(fetch(&fetcher, &recipes(&manifests), offline).await) }).await
         };
         let report = work.await.unwrap_or_else(|failure| Report { error: Some(failure), ..Report::default() });
         context.finish(&report, || text(&report.sources), report.error.as_ref())
@@ -90,12 +90,12 @@ fn recipes(manifests: &[Manifest]) -> Vec<&Recipe> {
     found.into_values().collect()
 }
 
-async fn fetch(fetcher: &Fetcher, recipes: &[&Recipe]) -> Report {
+async fn fetch(fetcher: &Fetcher, recipes: &[&Recipe], offline: bool) -> Report {
     let results = join_all(recipes.iter().map(|recipe| fetcher.fetch(&recipe.source))).await;
     let (mut rows, mut errors) = (IndexMap::new(), BTreeSet::new());
     for (recipe, result) in recipes.iter().zip(results) {
         let origin = &recipe.source.origin;
-        let row = rows.entry(origin).or_insert_with(|| Row::of(origin, fetcher));
+        let row = rows.entry(origin).or_insert_with(|| Row::of(origin, fetcher.receipt(origin), offline));
         row.charts.push(recipe.name.clone());
         if let Err(error) = result {
             row.outcome = "failed";
@@ -108,14 +108,17 @@ async fn fetch(fetcher: &Fetcher, recipes: &[&Recipe]) -> Report {
 }
 
 impl Row {
-    fn of(origin: &Origin, fetcher: &Fetcher) -> Self {
+    fn of(origin: &Origin, receipt: Option<Receipt>, offline: bool) -> Self {
         let (r#type, reference) = match origin {
             Origin::Local { .. } => ("local", None),
             Origin::Tar { .. } => ("tar", None),
             Origin::Git { reference, .. } => ("git", Some(reference.clone())),
         };
-        let receipt = fetcher.receipt(origin);
-        let outcome = receipt.as_ref().map_or("local", |receipt| if receipt.cached { "cached" } else { "fetched" });
+        let outcome = match &receipt {
+            Some(receipt) if receipt.cached => "cached",
+            Some(_) if !offline => "fetched",
+            _ => "local",
+        };
         let (location, resolved) = (origin.location().to_string(), receipt.map(|receipt| receipt.id));
         Self { r#type, location, reference, resolved, outcome, charts: Vec::new() }
     }

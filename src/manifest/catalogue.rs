@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::allowance::{Allowance, note};
 use super::chart_document::ChartDocument;
 use super::document::{Document, Kind};
 use super::fields::{Field, Reader};
@@ -37,6 +38,7 @@ pub(super) struct Catalogue<'a> {
 impl<'a> Catalogue<'a> {
     pub fn read(documents: &'a [Document], findings: &mut Vec<Finding>) -> Self {
         let (mut catalogue, mut first_of_name) = (Self::default(), HashMap::new());
+        let allowance = &Allowance::new();
         for document in documents {
             let (name, position) = (document.name(), &document.root.position);
             let first: &Document = first_of_name.entry((document.kind, name)).or_insert(document);
@@ -46,22 +48,34 @@ impl<'a> Catalogue<'a> {
                     Kind::Manifest => Finding::error(position, taken),
                     _ => Finding::warning(position, format!("{taken}, so this document is ignored")),
                 };
-                findings.push(finding.about(&document.subject));
+                note(findings, finding.about(&document.subject));
             }
             match document.kind {
                 Kind::Chart => {
-                    _ = catalogue.charts.entry(name).or_insert(entry(document, findings, ChartDocument::read))
+                    _ = catalogue.charts.entry(name).or_insert(entry(
+                        document,
+                        allowance,
+                        findings,
+                        ChartDocument::read,
+                    ))
                 }
-                Kind::ChartGroup => _ = catalogue.groups.entry(name).or_insert(entry(document, findings, group)),
-                Kind::Manifest => catalogue.manifests.push(entry(document, findings, manifest)),
+                Kind::ChartGroup => {
+                    _ = catalogue.groups.entry(name).or_insert(entry(document, allowance, findings, group))
+                }
+                Kind::Manifest => catalogue.manifests.push(entry(document, allowance, findings, manifest)),
             }
         }
         catalogue
     }
 }
 
-fn entry<'a, T>(document: &'a Document, findings: &mut Vec<Finding>, read: fn(&Field<'_>) -> T) -> Entry<'a, T> {
-    let reader = Reader::new(document);
+fn entry<'a, T>(
+    document: &'a Document,
+    allowance: &Allowance,
+    findings: &mut Vec<Finding>,
+    read: fn(&Field<'_>) -> T,
+) -> Entry<'a, T> {
+    let reader = Reader::new(document, allowance);
     let data = read(&reader.root());
     let mut faults = reader.faults();
     // Rendered documents keep their layering metadata, so it is only a cause when something is missing.
@@ -73,7 +87,7 @@ fn entry<'a, T>(document: &'a Document, findings: &mut Vec<Finding>, read: fn(&F
         faults.always.retain(|fault| !fault.message.ends_with("is missing"));
         faults.always.push(Finding::error(&document.root.position, message).about(&document.subject));
     }
-    findings.append(&mut faults.always);
+    faults.always.into_iter().for_each(|fault| note(findings, fault));
     Entry { document, data, if_deployed: faults.if_deployed }
 }
 

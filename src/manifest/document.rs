@@ -2,8 +2,13 @@
 
 use std::cell::LazyCell;
 
+use super::allowance::note;
+use super::finding::miscased;
 use super::{Finding, Position, Subject, suggestion};
 use crate::yaml::{self, Dialect, Node, Value};
+
+/// Every finding about a document repeats its name.
+const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -69,6 +74,7 @@ pub struct Documents {
     pub(super) first_stream: Option<Position>,
     /// Whether a stream could not be read, so that a missing name proves nothing.
     pub(super) incomplete: bool,
+    pub(super) usage: yaml::Usage,
 }
 
 impl Documents {
@@ -81,19 +87,32 @@ impl Documents {
 
     pub(super) fn unreadable(&mut self, finding: Finding) {
         self.incomplete = true;
-        self.findings.push(finding);
+        self.report(finding);
+    }
+
+    pub(super) fn report(&mut self, finding: Finding) {
+        note(&mut self.findings, finding);
+    }
+
+    /// A stream's documents. There are none if it has a fault, or if an earlier stream passed a limit.
+    pub(super) fn parse_yaml(&mut self, name: &str, bytes: &[u8]) -> Vec<yaml::Document> {
+        if self.usage.excess().is_some() {
+            return Vec::new();
+        }
+        let parsed =
+            yaml::decode(bytes, name).and_then(|text| yaml::parse_with(&text, name, Dialect::Python, &mut self.usage));
+        parsed.map_err(|error| self.unreadable(error.into())).unwrap_or_default()
     }
 
     /// The stream's Armada documents, and where its foreign ones are. `overriding` documents follow the `compat` of their base.
     pub(super) fn parse(&mut self, name: &str, bytes: &[u8], overriding: bool) -> (Vec<Document>, Vec<Position>) {
-        let parsed = yaml::decode(bytes, name).and_then(|text| yaml::parse(&text, name));
-        let (mut documents, mut foreign) = (Vec::new(), Vec::new());
+        let (mut documents, mut foreign, mut usage) = (Vec::new(), Vec::new(), self.usage);
         // A scalar's spelling is gone once it is typed, so `compat: helm` takes a second reading.
         let as_helm = LazyCell::new(|| {
-            yaml::decode(bytes, name).and_then(|text| yaml::parse_with(&text, name, Dialect::Go)).unwrap_or_default()
+            let text = yaml::decode(bytes, name);
+            text.and_then(|text| yaml::parse_with(&text, name, Dialect::Go, &mut usage)).unwrap_or_default()
         });
-        let parsed = parsed.map_err(|error| self.unreadable(error.into())).unwrap_or_default();
-        for (index, parsed) in parsed.into_iter().enumerate() {
+        for (index, parsed) in self.parse_yaml(name, bytes).into_iter().enumerate() {
             let position = parsed.root.position.clone();
             if parsed.root.is_null() {
                 continue;
@@ -104,7 +123,12 @@ impl Documents {
             };
             for key in &parsed.repeated_keys {
                 let message = format!("the key `{}` is repeated; only its last value counts", yaml::scalar_text(key));
-                self.findings.push(Finding::warning(&key.position, message).about(&document.subject));
+                self.report(Finding::warning(&key.position, message).about(&document.subject));
+            }
+            if let Some(position) = &parsed.open_end {
+                let message = "the file has no final newline, so, as in Armada, its last value has none either; add \
+                               one, or start the block with `|-`";
+                self.report(Finding::warning(position, message).about(&document.subject));
             }
             let base = if overriding {
                 self.list.iter().find(|base| base.subject == document.subject)
@@ -124,15 +148,25 @@ impl Documents {
     pub(super) fn recognise(&mut self, root: Node) -> Option<Document> {
         let schema = root.get("schema").and_then(Node::as_str);
         let Some(&(schema, kind, version)) = SCHEMAS.iter().find(|(name, ..)| Some(*name) == schema) else {
-            self.findings.extend(near_miss(&root));
+            near_miss(&root).into_iter().for_each(|finding| self.report(finding));
             return None;
         };
         let name = root.get("metadata").and_then(|metadata| metadata.get("name")).filter(|name| !name.is_null());
         let Some(name) = name.map(yaml::scalar_text).filter(|name| !name.is_empty()) else {
-            self.findings
-                .push(Finding::error(&root.position, format!("this {schema} document has no `metadata.name`")));
+            let cause =
+                root.get("metadata").map_or_else(|| miscased(&root, "metadata"), |inner| miscased(inner, "name"));
+            let (position, message) =
+                cause.unwrap_or_else(|| (&root.position, format!("this {schema} document has no `metadata.name`")));
+            self.report(Finding::error(position, message));
             return None;
         };
+        if name.len() > MAX_NAME_BYTES {
+            self.report(Finding::error(
+                &root.position,
+                format!("`metadata.name` is longer than {MAX_NAME_BYTES} bytes"),
+            ));
+            return None;
+        }
         Some(Document { kind, version, subject: Subject { schema: schema.into(), name }, root })
     }
 }

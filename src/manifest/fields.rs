@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use super::allowance::Allowance;
 use super::document::{Document, Version};
+use super::finding::miscased;
 use super::{Finding, Labels, Position, suggestion};
 use crate::yaml::{self, Node, Value};
 
@@ -22,12 +24,13 @@ pub(super) struct Faults {
 /// Reads one document.
 pub(super) struct Reader<'a> {
     document: &'a Document,
+    allowance: &'a Allowance,
     faults: RefCell<Faults>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(document: &'a Document) -> Self {
-        Self { document, faults: RefCell::default() }
+    pub fn new(document: &'a Document, allowance: &'a Allowance) -> Self {
+        Self { document, allowance, faults: RefCell::default() }
     }
 
     pub fn root(&'a self) -> Field<'a> {
@@ -56,6 +59,10 @@ impl<'a> Field<'a> {
         self.reader.document.version == Version::V1
     }
 
+    pub fn allowance(&self) -> &'a Allowance {
+        self.reader.allowance
+    }
+
     /// The same field, with its faults counted only if the chart is deployed.
     pub fn if_deployed(&self) -> Self {
         Self { deferred: true, ..self.clone() }
@@ -64,7 +71,7 @@ impl<'a> Field<'a> {
     pub fn report(&self, finding: Finding) {
         let mut faults = self.reader.faults.borrow_mut();
         let list = if self.deferred { &mut faults.if_deployed } else { &mut faults.always };
-        list.push(finding.about(&self.reader.document.subject));
+        self.allowance().note(list, finding.about(&self.reader.document.subject));
     }
 
     /// Reports an error; `problem` follows the field's path.
@@ -93,8 +100,11 @@ impl<'a> Field<'a> {
     /// Like [`Field::get`], and an error if this is a mapping without the key.
     pub fn require(&self, key: &str) -> Self {
         let field = self.get(key);
-        if field.node.is_none() && self.node.is_some_and(|node| node.as_map().is_some()) {
-            field.error("is missing");
+        if let Some(mapping) = self.node.filter(|node| field.node.is_none() && node.as_map().is_some()) {
+            match miscased(mapping, key) {
+                Some((position, message)) => self.report(Finding::error(position, message)),
+                None => field.error("is missing"),
+            }
         }
         field
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Position;
-use crate::yaml::SyntaxError;
+use crate::yaml::{Node, SyntaxError};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -77,8 +77,20 @@ impl fmt::Display for Finding {
     }
 }
 
+/// The key of `mapping` that is `key` but for its case, with a message that says so.
+pub(super) fn miscased<'a>(mapping: &'a Node, key: &str) -> Option<(&'a Position, String)> {
+    mapping.as_map()?.iter().find_map(|(found, _)| {
+        let text = found.as_str().filter(|text| *text != key && text.eq_ignore_ascii_case(key))?;
+        Some((&found.position, format!("the key `{text}` is in the wrong case; write `{key}`")))
+    })
+}
+
 /// "; did you mean `x`?" for the candidate nearest to `word`, or nothing if none is near.
 pub(crate) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    // Comparing takes quadratic time, and nobody types this much.
+    if word.len() > 200 {
+        return String::new();
+    }
     let word = word.to_lowercase();
     let limit = (word.len() / 3).clamp(1, 3);
     let near = candidates.into_iter().filter(|name| name.len().abs_diff(word.len()) <= limit);

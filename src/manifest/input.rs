@@ -40,16 +40,21 @@ impl Documents {
 
     /// Adds a stream whose first document may be a list of documents, which is what Armada's client sends.
     pub(crate) fn add_posted(&mut self, name: &str, bytes: &[u8]) {
-        let parsed = yaml::decode(bytes, name).and_then(|text| yaml::parse(&text, name)).unwrap_or_default();
-        let Some(items) = parsed.first().and_then(|first| first.root.as_list()) else { return self.add(name, bytes) };
         self.first_stream.get_or_insert_with(|| Position::whole(name));
+        let (usage, parsed) = (self.usage, self.parse_yaml(name, bytes));
+        let Some(first) = parsed.first() else { return };
+        let Some(items) = first.root.as_list() else {
+            drop(parsed);
+            self.usage = usage;
+            return self.add(name, bytes);
+        };
         for item in items {
             let document = self.recognise(item.clone());
             self.list.extend(document);
         }
         if let Some(next) = parsed.iter().skip(1).find(|document| !document.root.is_null()) {
             let message = "as in Armada, what follows a list of documents is passed over";
-            self.findings.push(Finding::warning(&next.root.position, message));
+            self.report(Finding::warning(&next.root.position, message));
         }
     }
 
@@ -82,7 +87,9 @@ async fn streams(reference: &str, options: &FetchOptions) -> Vec<Stream> {
     let location = Location::new(reference);
     let path = match reference.split_once("://").map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
         None => PathBuf::from(reference),
-        Some((scheme, rest)) if scheme == "file" => rest[rest.find('/').unwrap_or(0)..].into(),
+        Some((scheme, rest)) if scheme == "file" => {
+            file_url_path(&rest[rest.find('/').unwrap_or(0)..], options.reach.as_deref())
+        }
         Some((scheme, _)) if scheme == "http" || scheme == "https" => {
             let bytes = source::download(&location, options, MAX_BYTES).await;
             return vec![(location.to_string(), bytes.map_err(|error| error.to_string()))];
@@ -100,6 +107,15 @@ async fn streams(reference: &str, options: &FetchOptions) -> Vec<Stream> {
     let reach = options.reach.clone();
     let read = tokio::task::spawn_blocking(move || local_streams(&path, reach.as_deref())).await;
     read.unwrap_or_else(|error| vec![(location.to_string(), Err(error.to_string()))])
+}
+
+/// Armada takes the path as it stands. A browser or an editor writes a space as `%20`.
+fn file_url_path(path: &str, reach: Option<&Reach>) -> PathBuf {
+    let literal = Path::new(path);
+    if reach.is_none_or(|reach| reach.check_path(literal).is_ok()) && literal.exists() {
+        return literal.to_owned();
+    }
+    percent_encoding::percent_decode_str(path).decode_utf8_lossy().as_ref().into()
 }
 
 /// The transport of a scheme that names an Airship service.
@@ -120,9 +136,13 @@ fn local_streams(path: &Path, reach: Option<&Reach>) -> Vec<Stream> {
         return vec![read(path)];
     }
     let (name, mut files) = (path.display().to_string(), Vec::new());
+    let size = |file: &PathBuf| allowed(file).ok().and_then(|()| file.metadata().ok()).map(|found| found.len());
     match find_files(path, &mut files) {
         Err(error) => vec![(name, Err(format!("cannot read the folder: {error}")))],
         Ok(()) if files.is_empty() => vec![(name, Err("the folder holds no .yaml or .yml file".into()))],
+        Ok(()) if files.iter().filter_map(size).sum::<u64>() > yaml::MAX_TEXT_BYTES as u64 => {
+            vec![(name, Err(format!("its files are larger than the limit of {} MiB", yaml::MAX_TEXT_BYTES >> 20)))]
+        }
         Ok(()) => files.iter().map(|file| read(file)).collect(),
     }
 }

@@ -1,8 +1,9 @@
 //! Follows names from Manifests to groups, charts and dependencies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::allowance::{MAX_FINDINGS, note};
 use super::catalogue::{Catalogue, Entry, ManifestDocument};
 use super::chart_document::ChartDocument;
 use super::document::{Document, Kind};
@@ -12,6 +13,10 @@ use crate::release::name_problem;
 const MAX_DEPENDENCY_DEPTH: usize = 32;
 /// Subcharts of one chart, counting a shared one at each use.
 const MAX_DEPENDENCIES: usize = 1000;
+/// Groups and charts in all Manifests, counting each time that one is listed.
+const MAX_LISTINGS: usize = 100_000;
+/// A suggestion looks at every document, so only the first broken links get one.
+const MAX_SUGGESTIONS: usize = 100;
 
 /// What to take from the documents.
 #[derive(Clone, Copy, Debug)]
@@ -52,12 +57,24 @@ impl Documents {
     pub fn check(&self, target: Target<'_>) -> Checked {
         let mut findings = self.findings.clone();
         let catalogue = Catalogue::read(&self.list, &mut findings);
-        let mut linker =
-            Linker { documents: self, catalogue: &catalogue, findings, recipes: HashMap::new(), wanted: true };
+        let mut linker = Linker {
+            documents: self,
+            catalogue: &catalogue,
+            findings,
+            recipes: HashMap::new(),
+            wanted: true,
+            reported: HashSet::new(),
+            listings: 0,
+            broken_links: 0,
+        };
         let mut manifests = linker.targets(target);
+        let (is_cut, whole_input) = (linker.findings.len() >= MAX_FINDINGS, linker.whole_input());
         let mut findings = linker.findings;
         findings.sort();
         findings.dedup();
+        if is_cut {
+            findings.push(Finding::warning(&whole_input, format!("findings beyond {MAX_FINDINGS} are not shown")));
+        }
         if findings.iter().any(Finding::is_error) {
             manifests.clear();
         }
@@ -81,13 +98,17 @@ struct Linker<'a> {
     recipes: HashMap<&'a str, Option<Linked>>,
     /// Whether the Manifest being linked is a target. Of the others only broken links are reported, as in Armada.
     wanted: bool,
+    /// The documents whose `if_deployed` findings have been taken.
+    reported: HashSet<(Kind, &'a str)>,
+    listings: usize,
+    broken_links: usize,
 }
 
 impl<'a> Linker<'a> {
     fn targets(&mut self, target: Target<'_>) -> Vec<Manifest> {
         let name = match target {
             Target::All if self.documents.list.is_empty() && !self.documents.incomplete => {
-                self.findings.push(Finding::warning(&self.whole_input(), "there are no Armada documents"));
+                self.report(Finding::warning(&self.whole_input(), "there are no Armada documents"));
                 return Vec::new();
             }
             Target::All => return self.catalogue.manifests.iter().map(|entry| self.manifest(entry)).collect(),
@@ -124,7 +145,7 @@ impl<'a> Linker<'a> {
             },
         };
         if !self.documents.incomplete {
-            self.findings.push(Finding::error(&self.whole_input(), problem));
+            self.report(Finding::error(&self.whole_input(), problem));
         }
         None
     }
@@ -149,8 +170,10 @@ impl<'a> Linker<'a> {
     ) -> Option<&'a Entry<'a, T>> {
         let found = entries.get(name.as_str());
         if found.is_none() && !self.documents.incomplete {
-            let message = format!("there is no {kind:?} named `{name}`{}", self.documents.hint(kind, name));
-            self.findings.push(Finding::error(position, message).about(&from.subject));
+            self.broken_links += 1;
+            let hint = (self.broken_links <= MAX_SUGGESTIONS).then(|| self.documents.hint(kind, name));
+            let message = format!("there is no {kind:?} named `{name}`{}", hint.unwrap_or_default());
+            self.report(Finding::error(position, message).about(&from.subject));
         }
         found
     }
@@ -158,7 +181,9 @@ impl<'a> Linker<'a> {
     /// Lists releases by name alone, so that a chart which cannot be built is still spared by cleanup.
     fn neighbour(&mut self, entry: &'a Entry<'a, ManifestDocument>) -> Neighbour {
         let Manifest { name, prefix, .. } = self.manifest(entry);
-        let groups = entry.data.groups.iter().filter_map(|(name, _)| self.catalogue.groups.get(name.as_str()));
+        // Past the limit there is an error, and so no use for the list.
+        let names = entry.data.groups.iter().filter(|_| self.listings <= MAX_LISTINGS);
+        let groups = names.filter_map(|(name, _)| self.catalogue.groups.get(name.as_str()));
         let charts = groups
             .flat_map(|group| &group.data.charts)
             .filter_map(|(name, _)| self.catalogue.charts.get(name.as_str()));
@@ -170,12 +195,15 @@ impl<'a> Linker<'a> {
         let Entry { document, data: ManifestDocument { prefix, groups: names }, .. } = entry;
         if names.is_empty() && (self.catalogue.charts.is_empty() || self.catalogue.groups.is_empty()) {
             let message = "a Manifest needs at least one Chart and one ChartGroup beside it";
-            self.findings.push(Finding::error(&document.root.position, message).about(&document.subject));
+            self.report(Finding::error(&document.root.position, message).about(&document.subject));
         }
         let (mut groups, mut first_listings) = (Vec::new(), HashMap::<String, &Position>::new());
         for name in names {
             let Some(group) = self.follow(&self.catalogue.groups, Kind::ChartGroup, name, document) else { continue };
-            self.report_if_wanted(group.if_deployed.iter().cloned());
+            if !self.admit_listings(1 + group.data.charts.len(), &name.1, document) {
+                break;
+            }
+            self.report_deployed(group);
             let mut charts = Vec::new();
             for listing in &group.data.charts {
                 let entry = self.follow(&self.catalogue.charts, Kind::Chart, listing, group.document);
@@ -196,14 +224,33 @@ impl<'a> Linker<'a> {
         Manifest { name: document.name().into(), prefix: prefix.clone(), groups, neighbours: Vec::new() }
     }
 
+    fn admit_listings(&mut self, count: usize, position: &Position, manifest: &Document) -> bool {
+        self.listings += count;
+        if self.listings > MAX_LISTINGS {
+            let message = format!("the Manifests list more than the limit of {MAX_LISTINGS} groups and charts");
+            self.report(Finding::error(position, message).about(&manifest.subject));
+        }
+        self.listings <= MAX_LISTINGS
+    }
+
+    fn report(&mut self, finding: Finding) {
+        note(&mut self.findings, finding);
+    }
+
+    fn report_deployed<T>(&mut self, entry: &'a Entry<'a, T>) {
+        if self.wanted && self.reported.insert((entry.document.kind, entry.document.name())) {
+            self.report_if_wanted(entry.if_deployed.iter().cloned());
+        }
+    }
+
     fn report_if_wanted(&mut self, findings: impl IntoIterator<Item = Finding>) {
         if self.wanted {
-            self.findings.extend(findings);
+            findings.into_iter().for_each(|finding| self.report(finding));
         }
     }
 
     fn chart(&mut self, entry: &'a Entry<'a, ChartDocument>, prefix: &str, group_tests: Option<bool>) -> Option<Chart> {
-        self.report_if_wanted(entry.if_deployed.iter().cloned());
+        self.report_deployed(entry);
         let linked = self.recipe(entry, &mut Vec::new());
         let release = format!("{prefix}-{}", entry.data.release.as_ref()?);
         // A warning, since manifests are validated with `${NAME}` placeholders still in them. A run refuses the name.
@@ -250,7 +297,7 @@ impl<'a> Linker<'a> {
     fn dependency(&mut self, from: &Document, name: &(String, Position), path: &mut Vec<&'a str>) -> Option<Linked> {
         if let Some(start) = path.iter().position(|outer| *outer == name.0) {
             let message = format!("dependency cycle: {} -> {}", path[start..].join(" -> "), name.0);
-            self.findings.push(Finding::error(&name.1, message).about(&from.subject));
+            self.report(Finding::error(&name.1, message).about(&from.subject));
             return None;
         }
         if path.len() > MAX_DEPENDENCY_DEPTH {
@@ -263,7 +310,7 @@ impl<'a> Linker<'a> {
     fn too_many_dependencies(&mut self, document: &Document, position: &Position) -> Option<Linked> {
         let message =
             format!("dependencies may go {MAX_DEPENDENCY_DEPTH} deep and add up to {MAX_DEPENDENCIES} charts");
-        self.findings.push(Finding::error(position, message).about(&document.subject));
+        self.report(Finding::error(position, message).about(&document.subject));
         None
     }
 }

@@ -1,6 +1,7 @@
 //! `--values`, `--set` and `--set-json`.
 
 use super::document::{Document, Kind};
+use super::finding::miscased;
 use super::{Documents, Finding, Position, suggestion};
 use crate::yaml::{self, Node, Value};
 
@@ -111,7 +112,7 @@ impl Documents {
         let (overrides, foreign) = self.parse(name, bytes, true);
         for position in foreign {
             let message = "ignored: an override needs the `schema` and `metadata.name` of an Armada document";
-            self.findings.push(Finding::warning(&position, message));
+            self.report(Finding::warning(&position, message));
         }
         for partial in overrides {
             let data = partial.root.get("data").filter(|data| !data.is_null());
@@ -121,10 +122,13 @@ impl Documents {
                     continue;
                 }
                 (Some(_), Some(data)) => Finding::error(&data.position, "`data` must be a mapping"),
-                (Some(_), None) => Finding::warning(&partial.root.position, "this override has no `data`"),
+                (Some(_), None) => match miscased(&partial.root, "data") {
+                    Some((position, cause)) => Finding::warning(position, format!("this override is ignored: {cause}")),
+                    None => Finding::warning(&partial.root.position, "this override has no `data`"),
+                },
                 (None, _) => Finding::warning(&partial.root.position, self.why_unmatched(&partial)),
             };
-            self.findings.push(problem.about(&partial.subject));
+            self.report(problem.about(&partial.subject));
         }
     }
 
@@ -147,14 +151,14 @@ impl Documents {
         if *splits_lists && forks(data) {
             let message =
                 "as in Armada, a key that repeats the path's last one is set, not entered; --set-json enters it";
-            self.findings.push(Finding::warning(&data.position, message));
+            self.report(Finding::warning(&data.position, message));
         }
         match self.list.iter_mut().find(|document| document.kind == *kind && document.name() == name) {
             Some(document) => document.lay(data, *splits_lists),
             None if self.incomplete => {}
             None => {
                 let message = format!("there is no {kind:?} named `{name}`{}", self.hint(*kind, name));
-                self.findings.push(Finding::error(&data.position, message));
+                self.report(Finding::error(&data.position, message));
             }
         }
     }

@@ -7,7 +7,9 @@ use crate::yaml::{self, Mapping, Node, Value, go};
 
 pub(super) fn read(field: &Field<'_>, compat: Compat) -> Values {
     field.entries();
-    let tree = field.node.filter(|node| node.as_map().is_some()).cloned();
+    let tree = field.node.filter(|node| node.as_map().is_some());
+    let tree =
+        tree.filter(|tree| field.allowance().admit_values(tree).map_err(|limit| field.error(limit)).is_ok()).cloned();
     let tree = tree.unwrap_or_else(|| Node::map(Mapping::default(), field.position));
     warn_of_surprises(&field.if_deployed(), compat, &tree, &mut vec![field.path.clone()]);
     let text = match (compat, tree.as_map()) {
@@ -29,7 +31,7 @@ fn warn_of_surprises(field: &Field<'_>, compat: Compat, node: &Node, path: &mut 
             return items.iter().enumerate().for_each(|(index, item)| visit(format!("[{index}]"), item));
         }
         Value::Map(entries) => {
-            return entries.iter().for_each(|(key, value)| visit(format!(".{}", yaml::scalar_text(key)), value));
+            return entries.iter().for_each(|(key, value)| visit(format!(".{:.100}", yaml::scalar_text(key)), value));
         }
         Value::Text { text, quoted: true } if compat == Compat::Armada => {
             yaml::retyped_by_tiller(text).map(|kind| format!("loses its quotes, as in Armada, so templates see {kind}"))
@@ -41,7 +43,7 @@ fn warn_of_surprises(field: &Field<'_>, compat: Compat, node: &Node, path: &mut 
         Value::Float(number) if !number.is_finite() => Some("is not a finite number, which Tiller refuses".into()),
         _ => None,
     };
-    if let Some(problem) = problem {
+    if let Some(problem) = problem.filter(|_| field.allowance().takes_findings()) {
         field.report(Finding::warning(&node.position, format!("`{}` {problem}", path.concat())));
     }
 }

@@ -70,17 +70,6 @@ impl Problem {
         Self::Disk(format!("cannot {verb} {path:?}: {error}"))
     }
 
-    /// A failure of the libgit2 call just made. When it cannot write a pack, only `errno` says why.
-    pub fn git(message: String) -> Self {
-        let cause = io::Error::last_os_error();
-        match cause.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                Self::disk("write git objects in TMPDIR,", &std::env::temp_dir(), cause)
-            }
-            _ => Self::Git(message),
-        }
-    }
-
     /// A failure on a socket whose silence is limited to `timeout`.
     pub fn socket(error: &io::Error, timeout: Duration) -> Self {
         match error.kind() {
@@ -103,7 +92,12 @@ impl From<Problem> for io::Error {
 
 impl From<git2::Error> for Problem {
     fn from(error: git2::Error) -> Self {
-        Self::git(error.message().to_owned())
+        let message = error.message().to_owned();
+        match error.class() {
+            // These say nothing about the repository.
+            git2::ErrorClass::Os | git2::ErrorClass::NoMemory => Self::Disk(printable(&message)),
+            _ => Self::Git(message),
+        }
     }
 }
 

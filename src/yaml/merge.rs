@@ -26,15 +26,19 @@ impl Edits {
         let over_list = base.as_ref().is_some_and(|base| base.as_list().is_some());
         match (&over.value, base) {
             (Value::Map(entries), Some(base)) if entries.is_empty() => base,
-            (Value::Map(entries), base) => {
-                let target = base.filter(|base| base.as_map().is_some());
-                let target = target.unwrap_or_else(|| Node::map(Mapping::default(), &over.position));
+            (Value::Map(entries), Some(target)) if target.as_map().is_some() => {
                 for (key, value) in entries.iter() {
                     let existing = self.entries(&target).lookup(key).cloned();
                     let value = self.lay(existing, value);
                     self.entries(&target).insert(key.clone(), value);
                 }
                 target
+            }
+            // A copy, since Armada keeps none of the override's own sharing.
+            (Value::Map(entries), _) => {
+                let mut copy = Mapping::default();
+                entries.iter().for_each(|(key, value)| _ = copy.insert(key.clone(), self.lay(None, value)));
+                Node::map(copy, &over.position)
             }
             (Value::Text { text, .. }, _) if over_list && self.split_lists => Node::list(
                 text.split(',').map(|part| Node::text(part.trim(), &over.position)).collect(),

@@ -12,11 +12,13 @@ mod parse;
 mod scalar;
 mod style;
 mod timestamp;
+mod usage;
 
 pub(crate) use emit::{emit, scalar_text};
 pub(crate) use encoding::{decode, decode_utf16};
 pub(crate) use merge::merge;
 pub use node::Position;
 pub(crate) use node::{Mapping, Node, Value};
-pub(crate) use parse::{Dialect, SyntaxError, parse, parse_one, parse_rendered, parse_with};
+pub(crate) use parse::{Dialect, Document, SyntaxError, parse_one, parse_rendered, parse_with};
 pub(crate) use scalar::retyped_by_tiller;
+pub(crate) use usage::{MAX_TEXT_BYTES, Usage};

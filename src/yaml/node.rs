@@ -69,11 +69,14 @@ impl Node {
         Self::new(Value::Text { text: text.into(), quoted: false }, position)
     }
 
-    pub fn map(mapping: Mapping, position: &Position) -> Self {
+    pub fn map(mut mapping: Mapping, position: &Position) -> Self {
+        // Most mappings are small, and spare room would triple what they take.
+        mapping.0.shrink_to_fit();
         Self::new(Value::Map(Arc::new(mapping)), position)
     }
 
-    pub fn list(items: Vec<Node>, position: &Position) -> Self {
+    pub fn list(mut items: Vec<Node>, position: &Position) -> Self {
+        items.shrink_to_fit();
         Self::new(Value::List(Arc::new(items)), position)
     }
 

@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Mapping, Node, Position, Value, scalar};
+use super::{Mapping, Node, Position, Usage, Value, scalar};
 
 /// Levels of nesting, through aliases too. It bounds every recursion over a tree.
 const MAX_DEPTH: usize = 200;
-/// What aliases may add to one stream, counted in nodes, with each 32 bytes of text as one more.
-const MAX_ALIAS_WEIGHT: usize = 2_000_000;
 
 /// Text that is not YAML, or that passes a limit. The message never quotes the text.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +23,8 @@ pub(crate) struct Document {
     pub root: Node,
     /// Keys that hide an earlier one of the same mapping.
     pub repeated_keys: Vec<Node>,
+    /// The stream's last line, if a line feed after it would change a value.
+    pub open_end: Option<Position>,
 }
 
 /// Whose rules decide what a text means.
@@ -37,17 +37,22 @@ pub(crate) enum Dialect {
 }
 
 /// Parses a stream of documents.
-pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Document>, SyntaxError> {
-    parse_with(text, file, Dialect::Python)
+fn parse(text: &str, file: &str) -> Result<Vec<Document>, SyntaxError> {
+    parse_with(text, file, Dialect::Python, &mut Usage::default())
 }
 
 /// The first document of rendered text, with scalars typed as Tiller and Kubernetes type them.
 pub(crate) fn parse_rendered(text: &str) -> Option<Node> {
-    Some(parse_with(text, "", Dialect::Go).ok()?.into_iter().next()?.root)
+    Some(parse_with(text, "", Dialect::Go, &mut Usage::default()).ok()?.into_iter().next()?.root)
 }
 
-/// Parses a stream of documents by one dialect's rules.
-pub(crate) fn parse_with(text: &str, file: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
+/// Parses a stream of documents by one dialect's rules. Streams with the same `usage` share the limits.
+pub(crate) fn parse_with(
+    text: &str,
+    file: &str,
+    dialect: Dialect,
+    usage: &mut Usage,
+) -> Result<Vec<Document>, SyntaxError> {
     let options = granit_parser::options! {
         block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
@@ -58,9 +63,11 @@ pub(crate) fn parse_with(text: &str, file: &str, dialect: Dialect) -> Result<Vec
         dialect,
         position: Position { file: file.into(), line: 1 },
         anchors: HashMap::new(),
-        alias_weight: 0,
+        usage,
         repeated_keys: Vec::new(),
+        open_block: false,
     };
+    builder.spend(|usage| usage.text_bytes += text.len())?;
     if let Some(offset) = text.find(|c: char| c.is_ascii_control() && !"\t\r\n".contains(c)) {
         builder.position.line += text[..offset].matches('\n').count();
         return Err(builder.error("a control character is not allowed here; is this a UTF-8 text file?"));
@@ -68,15 +75,29 @@ pub(crate) fn parse_with(text: &str, file: &str, dialect: Dialect) -> Result<Vec
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
-            Event::StreamEnd { .. } => return Ok(documents),
+            Event::StreamEnd { .. } => break,
             Event::DocumentStart { .. } => {
                 let event = builder.next()?;
                 let root = builder.node(event, 0)?.node;
-                documents.push(Document { root, repeated_keys: std::mem::take(&mut builder.repeated_keys) });
+                let repeated_keys = std::mem::take(&mut builder.repeated_keys);
+                documents.push(Document { root, repeated_keys, open_end: None });
             }
             _ => {}
         }
     }
+    if let Some(last) = documents.last_mut().filter(|_| builder.open_block && misses_line_feed(text)) {
+        last.open_end = Some(Position { line: text.lines().count(), ..builder.position });
+    }
+    Ok(documents)
+}
+
+/// Whether the last scalar would end with a line feed if the text did. By default the parser reads as if it did.
+fn misses_line_feed(text: &str) -> bool {
+    let ends_line = |(event, _)| match event {
+        Event::Scalar { value, .. } => Some(value.ends_with('\n')),
+        _ => None,
+    };
+    !text.ends_with('\n') && Parser::new_from_str(text).map_while(Result::ok).filter_map(ends_line).last() == Some(true)
 }
 
 /// The first document, which is all that Tiller reads of a values file. Empty text is null.
@@ -100,13 +121,20 @@ struct Builder<'a> {
     /// Of the latest event.
     position: Position,
     anchors: HashMap<usize, Measured>,
-    alias_weight: usize,
+    usage: &'a mut Usage,
     repeated_keys: Vec<Node>,
+    /// Whether the latest scalar is a `|` or `>` block with no line feed at its end.
+    open_block: bool,
 }
 
 impl<'a> Builder<'a> {
     fn error(&self, message: impl Into<String>) -> SyntaxError {
         SyntaxError { position: self.position.clone(), message: message.into() }
+    }
+
+    fn spend(&mut self, add: impl FnOnce(&mut Usage)) -> Result<(), SyntaxError> {
+        add(self.usage);
+        self.usage.excess().map_or(Ok(()), |limit| Err(self.error(limit)))
     }
 
     fn next(&mut self) -> Result<Event<'a>, SyntaxError> {
@@ -122,6 +150,9 @@ impl<'a> Builder<'a> {
 
     fn scan_error(&mut self, error: &ScanError) -> SyntaxError {
         self.position.line = error.marker().line();
+        if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+            return too_deep(&self.position);
+        }
         // The parser often notices a line late.
         let near: Vec<_> =
             self.text.lines().take(self.position.line).skip(self.position.line.saturating_sub(2)).collect();
@@ -137,14 +168,15 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Measured, SyntaxError> {
         let position = self.position.clone();
-        let too_deep =
-            || SyntaxError { position: position.clone(), message: format!("nested more than {MAX_DEPTH} deep") };
+        self.spend(|usage| usage.nodes += 1)?;
         if depth > MAX_DEPTH {
-            return Err(too_deep());
+            return Err(too_deep(&position));
         }
         let (measured, anchor) = match event {
             Event::Alias { anchor_id, .. } => (self.alias(anchor_id)?, 0),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                self.open_block =
+                    matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) && !value.ends_with('\n');
                 let node = Node::new(self.scalar(&value, style, tag.as_deref())?, &position);
                 (Measured { node, weight: 1 + value.len() / 32, height: 0 }, anchor_id)
             }
@@ -153,7 +185,7 @@ impl<'a> Builder<'a> {
             _ => return Err(self.error("invalid YAML: a value is missing")),
         };
         if depth + measured.height > MAX_DEPTH {
-            return Err(too_deep());
+            return Err(too_deep(&position));
         }
         if anchor != 0 {
             self.anchors.insert(anchor, measured.clone());
@@ -164,10 +196,7 @@ impl<'a> Builder<'a> {
     fn alias(&mut self, anchor: usize) -> Result<Measured, SyntaxError> {
         let found = self.anchors.get(&anchor).cloned();
         let mut measured = found.ok_or_else(|| self.error("an alias refers to a value that contains it"))?;
-        self.alias_weight += measured.weight;
-        if self.alias_weight > MAX_ALIAS_WEIGHT {
-            return Err(self.error(format!("aliases expand to more than {MAX_ALIAS_WEIGHT} values")));
-        }
+        self.spend(|usage| usage.alias_weight += measured.weight)?;
         measured.node.position = self.position.clone();
         Ok(measured)
     }
@@ -259,17 +288,23 @@ impl<'a> Builder<'a> {
             extend(&mut merged, &own);
             own = merged;
         }
-        let value = if set { Value::Set(Arc::new(own)) } else { Value::Map(Arc::new(own)) };
-        Ok(Measured { node: Node::new(value, &position), weight, height })
+        let node = if set { Node::new(Value::Set(Arc::new(own)), &position) } else { Node::map(own, &position) };
+        Ok(Measured { node, weight, height })
     }
 
-    fn merge_into(&self, merged: &mut Mapping, value: &Node) -> Result<(), SyntaxError> {
+    fn merge_into(&mut self, merged: &mut Mapping, value: &Node) -> Result<(), SyntaxError> {
         // In a list of merges the first wins.
         for source in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().rev() {
-            extend(merged, source.as_map().ok_or_else(|| self.error("`<<` takes a mapping or a list of mappings"))?);
+            let source = source.as_map().ok_or_else(|| self.error("`<<` takes a mapping or a list of mappings"))?;
+            self.spend(|usage| usage.nodes += 2 * source.len())?;
+            extend(merged, source);
         }
         Ok(())
     }
+}
+
+fn too_deep(position: &Position) -> SyntaxError {
+    SyntaxError { position: position.clone(), message: format!("nested more than {MAX_DEPTH} deep") }
 }
 
 fn extend(target: &mut Mapping, source: &Mapping) {
@@ -299,14 +334,17 @@ mod tests {
     }
 
     #[test]
-    fn bombs_are_refused() {
-        let level =
-            |n: usize, copies: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); copies].join(","));
-        let bomb =
-            |levels: usize, copies| format!("a0: &a0 x\n{}", (1..levels).map(|n| level(n, copies)).collect::<String>());
-        assert!(error(&bomb(12, 9)).contains("aliases expand"));
-        assert!(error(&bomb(500, 1)).contains("nested more than"));
-        assert!(error(&"[".repeat(200_000)).starts_with("f.yaml:1: "));
+    fn each_node_and_byte_counts_across_streams() {
+        let mut usage = Usage { nodes: 2_000_000 - 8, ..Usage::default() };
+        assert!(parse_with("a: [b, c]", "one", Dialect::Python, &mut usage).is_ok());
+        let refused = parse_with("- a\n- b\n- c\n- d\n", "two", Dialect::Python, &mut usage).err().unwrap();
+        assert_eq!(refused.to_string(), "two:3: the input holds more than 2000000 keys and values");
+
+        let mut usage = Usage { text_bytes: (128 << 20) - 3, ..Usage::default() };
+        assert!(parse_with("abc", "one", Dialect::Python, &mut usage).is_ok());
+        assert!(
+            parse_with("d", "two", Dialect::Python, &mut usage).is_err_and(|error| error.message.contains("128 MiB"))
+        );
     }
 
     #[test]

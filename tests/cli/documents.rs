@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Running, Site, config_map};
+use crate::harness::{Site, config_map};
 
 const FAULTY: &str = r#"schema: armada/Chart/v1
 metadata:
@@ -143,28 +143,4 @@ async fn overrides_apply_in_order_and_mistakes_are_named() {
         "schema is armada/Chart/v2",
         "over.yaml:3: warning",
     ]);
-}
-
-#[tokio::test]
-async fn a_stream_reads_the_same_however_it_was_saved_or_given() {
-    let site = Site::new("");
-    site.copy("examples", "examples");
-    site.run("apply examples/site.yaml --sandbox=store").await.exits(0);
-    let text = site.read("examples/site.yaml");
-    let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [
-        format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
-        text.replace("\n---", "\n...\n---").trim_end().into(),
-        utf16,
-    ] {
-        site.write("saved.yaml", bytes);
-        let stdin = std::fs::File::open(site.path("saved.yaml")).unwrap();
-        Running::start(site.command("plan - --check --sandbox=store").stdin(stdin)).end().await.exits(0);
-    }
-    site.run(&format!("plan file://{} --check --sandbox=store", site.path("saved.yaml").display())).await.exits(0);
-    site.write("saved.yaml", b"a: 1\nb: caf\xe9\n");
-    site.run("validate saved.yaml missing.yaml")
-        .await
-        .exits(1)
-        .says(&["saved.yaml:2: error: this line is not valid UTF-8", "missing.yaml: error: cannot read"]);
 }

@@ -134,7 +134,7 @@ async fn a_fetched_site_is_applied_offline() {
         site.run(&apply).await.exits(1).says(&["nothing was changed", "site/b.Chart.yaml:3: ", "not in the cache"]);
     assert_eq!(missed.never_says(&["hunter2"]).json()["install"], json!([]));
     let checked = site.run(&format!("fetch site {offline} -o json")).await.exits(1);
-    assert_eq!(checked.column("sources", "outcome"), ["fetched", "failed", "local"]);
+    assert_eq!(checked.column("sources", "outcome"), ["local", "failed", "local"]);
 
     let fetched = site.run("fetch site --cache-dir cache -o json").await.exits(0).never_says(&["hunter2"]);
     let expected = json!({

@@ -48,7 +48,10 @@ pub(super) fn load(job: &Job, cache: &Cache, id: &str) -> Result<Option<Snapshot
     let (folder, repository) = scratch_repository(job)?;
     let mut indexer = Indexer::new(None, &folder.path().join("objects/pack"), 0, false)?;
     indexer.progress(|_| job.check().is_ok());
-    io::copy(&mut file, &mut indexer).map_err(|error| Problem::git(error.to_string()))?;
+    io::copy(&mut file, &mut indexer).map_err(|error| match error.downcast::<git2::Error>() {
+        Ok(error) => Problem::from(error),
+        Err(error) => Problem::Disk(format!("cannot read the cache: {error}")),
+    })?;
     indexer.commit()?;
     let commit = Oid::from_str(id).and_then(|id| repository.find_commit(id));
     match commit.map_err(Problem::from).and_then(|commit| checkout::write(job, &repository, &commit)) {
@@ -57,7 +60,7 @@ pub(super) fn load(job: &Job, cache: &Cache, id: &str) -> Result<Option<Snapshot
     }
 }
 
-/// Tells damage from a full `TMPDIR`, which libgit2's errors do not.
+/// Whatever fails after this check, such as a full `TMPDIR`, is not the pack's fault.
 fn has_its_checksum(job: &Job, file: &mut File) -> Result<bool, Problem> {
     let mut trailer = [0; TRAILER_BYTES];
     let Ok(length) = file.seek(io::SeekFrom::End(-(TRAILER_BYTES as i64))) else { return Ok(false) };

@@ -1,0 +1,29 @@
+//! The limits that several streams share.
+
+/// Text in all.
+pub(crate) const MAX_TEXT_BYTES: usize = 128 << 20;
+/// Keys and values, with those that `<<` copies. Each takes up to 200 bytes of memory.
+const MAX_NODES: usize = 2_000_000;
+/// What aliases may add, counted in nodes, with each 32 bytes of text as one more.
+const MAX_ALIAS_WEIGHT: usize = 2_000_000;
+
+/// What parsing has used so far.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub(super) text_bytes: usize,
+    pub(super) nodes: usize,
+    pub(super) alias_weight: usize,
+}
+
+impl Usage {
+    /// The limit that has been passed, if one has.
+    pub fn excess(&self) -> Option<String> {
+        if self.text_bytes > MAX_TEXT_BYTES {
+            Some(format!("the input is larger than the limit of {} MiB in all", MAX_TEXT_BYTES >> 20))
+        } else if self.alias_weight > MAX_ALIAS_WEIGHT {
+            Some(format!("aliases expand to more than {MAX_ALIAS_WEIGHT} values"))
+        } else {
+            (self.nodes > MAX_NODES).then(|| format!("the input holds more than {MAX_NODES} keys and values"))
+        }
+    }
+}
