@@ -25,6 +25,9 @@
 pub mod apply;
 mod chart;
 pub mod cluster;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 pub mod hapi;
 pub mod health;
 pub mod manifest;
@@ -38,7 +41,7 @@ pub mod source;
 pub mod tiller;
 mod yaml;
 
-/// A file's text: UTF-8, or UTF-16 with a byte order mark. The error names `file` and the line.
+/// A file's text: UTF-8 or UTF-16, with LF for its line ends. The error names `file` and the line.
 #[doc(hidden)]
 pub fn decode_text(bytes: &[u8], file: &str) -> Result<String, String> {
     yaml::decode(bytes, file).map_err(|error| error.to_string())

@@ -1,0 +1,137 @@
+//! What must hold for any input to the parsers that are our own. Each function panics if it does not.
+//!
+//! It is compiled only for `cargo fuzz`, whose targets are in `fuzz/`, and for the seeded tests beside it.
+
+#[cfg(test)]
+mod seeded;
+
+use std::sync::LazyLock;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use regex::Regex;
+
+use crate::manifest::{Assignment, Checked, Documents, ExitCodes, Labels, SuccessCodes, Target};
+use crate::plan::Record;
+use crate::release::{Mark, Revision};
+use crate::tiller::record;
+use crate::yaml::{self, Node};
+
+/// A fault has a line of the text. What is read does not depend on how it was saved, and is written back faithfully.
+pub fn yaml(bytes: &[u8]) {
+    let Ok(text) = yaml::decode(bytes, "f") else { return };
+    // A NaN is equal to nothing, so trees are compared by their text.
+    let written = |bytes: &[u8]| {
+        let root = yaml::decode(bytes, "f").and_then(|text| yaml::parse_one(&text, "f"));
+        root.map(|root| yaml::emit(&Node::single("values", root))).map_err(|error| error.position.line)
+    };
+    let result = written(bytes);
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    assert_eq!(written(&windows.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()), result);
+    yaml::parse_rendered(&text).map(|root| root.to_json());
+    match result {
+        Err(line) => assert!((1..=text.lines().count() + 1).contains(&line), "line {line}"),
+        Ok(written) => match yaml::parse_one(&written, "written") {
+            Ok(read) => assert_eq!(yaml::emit(&read), written),
+            // The mapping around it is one level more.
+            Err(error) => assert!(error.message.starts_with("nested more than"), "{error} in {written}"),
+        },
+    }
+}
+
+/// Documents give Manifests or errors, never both, also with themselves as overrides.
+pub fn documents(bytes: &[u8]) {
+    let mut documents = Documents::default();
+    documents.add("f", bytes);
+    assert_sound(&documents.check(Target::All));
+    documents.add_overrides("f", bytes);
+    let checked = documents.check(Target::Manifest(None));
+    assert_eq!(checked.manifests.len(), usize::from(checked.is_valid()));
+    assert_sound(&checked);
+}
+
+fn assert_sound(checked: &Checked) {
+    assert!(checked.is_valid() || checked.manifests.is_empty());
+    for chart in checked.manifests.iter().flat_map(|manifest| manifest.charts()) {
+        assert!(yaml::parse_one(chart.values.yaml(), "").is_ok_and(|values| values.as_map().is_some()));
+    }
+}
+
+/// Any `--set` or `--set-json` is refused or applied, and any text arrives as the value that was set.
+pub fn set(bytes: &[u8]) {
+    const CHART: &str = "{schema: armada/Chart/v2, metadata: {name: a}, data: {release: a, namespace: b, \
+                         source: {type: local, location: c}, values: {list: [1], one: &x {k: 1}, two: *x}}}";
+    let checked = |assignment: Assignment| {
+        let mut documents = Documents::default();
+        documents.add("f", CHART.as_bytes());
+        documents.assign(&assignment);
+        documents.check(Target::Chart { name: None, prefix: "p" })
+    };
+    let text = String::from_utf8_lossy(bytes);
+    for assignment in [Assignment::string(&text), Assignment::json(&text)].into_iter().flatten() {
+        assert_sound(&checked(assignment));
+    }
+    let json = serde_json::json!(text).to_string();
+    let escaped = Assignment::string(&format!("chart:a:values.new={}", &json[1..json.len() - 1]));
+    for assignment in [escaped, Assignment::json(&format!("chart:a:values.new={json}"))] {
+        let checked = checked(assignment.expect("the form is right"));
+        let values = yaml::parse_one(checked.manifests[0].groups[0].charts[0].values.yaml(), "").expect("YAML");
+        assert_eq!(values.get("new").and_then(Node::as_str), Some(&*text));
+    }
+}
+
+/// A list of exit codes means what a second, plainer reading says.
+pub fn exit_codes(bytes: &[u8]) {
+    static ITEM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("^([-+]?[0-9]+)(?:-([-+]?[0-9]+))?$").expect("the pattern is valid"));
+    let text = String::from_utf8_lossy(bytes);
+    let range = |item| {
+        let parts = ITEM.captures(item)?;
+        let low: i64 = parts[1].parse().ok()?;
+        let Some(high) = parts.get(2) else { return Some((low, low)) };
+        high.as_str()
+            .parse()
+            .ok()
+            .filter(|high| low.checked_add(2).is_some_and(|least| *high >= least))
+            .map(|high| (low, high))
+    };
+    let ranges: Option<Vec<_>> = text.split(',').map(range).collect();
+    let ranges = ranges.filter(|ranges| text.len() <= 100 && ranges.is_sorted_by(|a, b| a.1 < b.0));
+    let parsed = text.parse::<ExitCodes>().ok();
+    assert_eq!(parsed.is_some(), ranges.is_some());
+    let Some((codes, ranges)) = parsed.zip(ranges) else { return };
+    let codes = SuccessCodes::new(vec![(Labels::new(), codes)]);
+    for code in ranges.iter().flat_map(|&(low, high)| [low.saturating_sub(1), low, high, high.saturating_add(1)]) {
+        let listed = ranges.iter().any(|&(low, high)| low <= code && code <= high);
+        assert_eq!(codes.accepts(&Labels::new(), code), listed || code == 0, "{code}");
+    }
+}
+
+/// A record of Tiller's that can be read is the same after it is written, and its objects can be listed.
+pub fn tiller_record(bytes: &[u8]) {
+    // The second form lets a fuzzer reach the message without finding base64 and gzip first.
+    for text in [String::from_utf8_lossy(bytes).into_owned(), STANDARD.encode(bytes)] {
+        let Ok(release) = record::decode(&text) else { continue };
+        let secret =
+            serde_json::json!({"kind": "Secret", "data": {"release": STANDARD.encode(record::encode(&release))}});
+        assert!(record::from_object(&secret).is_ok_and(|read| read == release));
+        let revision = Revision { manifest: release.manifest, ..Revision::default() };
+        assert!(revision.objects().iter().all(|object| object.body["kind"] == object.id.kind));
+    }
+}
+
+/// The ownership mark keeps any names, and one that was found is found again once it is written.
+pub fn mark(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (manifest, prefix) = text.split_once(' ').unwrap_or((&text, ""));
+    for mark in Mark::find(&text).into_iter().chain([Mark { manifest: manifest.into(), prefix: prefix.into() }]) {
+        assert_eq!(Mark::find(&mark.describe("Upgrade complete")), Some(mark));
+    }
+}
+
+/// A rollout record that can be read is the same after it is written.
+pub fn rollout_record(bytes: &[u8]) {
+    if let Ok(record) = Record::decode(&String::from_utf8_lossy(bytes)) {
+        assert_eq!(Record::decode(&record.encode()), Ok(record));
+    }
+}
