@@ -1,6 +1,6 @@
 //! `.helmignore` as Armada reads it: whole names and `*suffix`, for templates only.
 
-pub(super) struct Ignore(Vec<String>);
+pub(crate) struct Ignore(Vec<String>);
 
 impl Ignore {
     pub fn new(text: &str) -> Self {

@@ -14,6 +14,8 @@ use compare::template_path;
 pub(crate) use compare::{HELM_MARK, Inputs, changes};
 pub(crate) use helm::resolve;
 pub(crate) use shelf::{Shelf, Style, Subcharts};
+#[cfg(any(test, fuzzing))]
+pub(crate) use {helm::ignore::Ignore as HelmIgnore, ignore::Ignore as ArmadaIgnore};
 
 /// No chart this large fits a message to Tiller, so reading stops here.
 const MAX_BYTES: u64 = 64 << 20;

@@ -11,6 +11,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
 
+use crate::chart::{ArmadaIgnore, HelmIgnore};
 use crate::manifest::{Assignment, Checked, Documents, ExitCodes, Labels, SuccessCodes, Target};
 use crate::plan::Record;
 use crate::release::{Mark, Revision};
@@ -104,6 +105,27 @@ pub fn exit_codes(bytes: &[u8]) {
     for code in ranges.iter().flat_map(|&(low, high)| [low.saturating_sub(1), low, high, high.saturating_add(1)]) {
         let listed = ranges.iter().any(|&(low, high)| low <= code && code <= high);
         assert_eq!(codes.accepts(&Labels::new(), code), listed || code == 0, "{code}");
+    }
+}
+
+/// The first line is a path, and the rest a `.helmignore`. In both dialects it hides what any one of its lines hides, and
+/// a plain pattern of Helm's means what a regular expression says.
+pub fn helmignore(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (path, rules) = text.split_once('\n').unwrap_or((&text, ""));
+    let armada = |rules: &str| ArmadaIgnore::new(rules).hides(path);
+    assert_eq!(armada(rules), rules.lines().any(armada));
+
+    let helm = |rules: &str| HelmIgnore::parse(rules, "f", &mut Vec::new()).ok().map(|rules| rules.hides(path, false));
+    let Some(hidden) = helm(rules) else { return };
+    let by_default = helm("") == Some(true);
+    assert_eq!(hidden, by_default || rules.lines().any(|line| helm(line).expect("the whole was read")));
+    let is_plain = |line: &&str| (1..100).contains(&line.len()) && !line.contains(['#', '!', '[', '\\']);
+    for line in rules.lines().map(str::trim).filter(is_plain).take(3) {
+        let glob = regex::escape(line.strip_prefix('/').unwrap_or(line)).replace(r"\*", "[^/]*").replace(r"\?", "[^/]");
+        let subject = if line.contains('/') { path } else { path.rsplit('/').next().unwrap_or(path) };
+        let fits = !line.ends_with('/') && Regex::new(&format!("^{glob}$")).expect("it is escaped").is_match(subject);
+        assert_eq!(helm(line), Some(fits || by_default), "{line}");
     }
 }
 

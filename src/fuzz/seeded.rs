@@ -72,6 +72,13 @@ fn exit_codes() {
 }
 
 #[test]
+fn helmignore() {
+    let samples =
+        ["docs/a.old\n*.old\n", "ci/job.txt\n/ci/*.t?t\nci/\n", "é.b\n# c\n[^a-z].[b]\r\n!\\*\n", "abab\n*a*b\n"];
+    drive(super::helmignore, 600, &samples, "*|?|/|[|]|^|-|!|\\|#|\n|a|b|.|é| |templates/");
+}
+
+#[test]
 fn tiller_record() {
     let manifest = "---\nkind: Secret\nmetadata: {name: a}\nstringData: {k: v}\n---\nkind: PodList\nitems: [{}]\n";
     let release = Release { name: "a".into(), version: 3, manifest: manifest.into(), ..Release::default() };

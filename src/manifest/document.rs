@@ -100,7 +100,7 @@ impl Documents {
             return Vec::new();
         }
         let parsed =
-            yaml::decode(bytes, name).and_then(|text| yaml::parse_with(&text, name, Dialect::Python, &mut self.usage));
+            yaml::decode(bytes, name).and_then(|text| yaml::parse_more(&text, name, Dialect::Python, &mut self.usage));
         parsed.map_err(|error| self.unreadable(error.into())).unwrap_or_default()
     }
 
@@ -110,7 +110,7 @@ impl Documents {
         // A scalar's spelling is gone once it is typed, so `compat: helm` takes a second reading.
         let as_helm = LazyCell::new(|| {
             let text = yaml::decode(bytes, name);
-            text.and_then(|text| yaml::parse_with(&text, name, Dialect::Go, &mut usage)).unwrap_or_default()
+            text.and_then(|text| yaml::parse_more(&text, name, Dialect::Go, &mut usage)).unwrap_or_default()
         });
         for (index, parsed) in self.parse_yaml(name, bytes).into_iter().enumerate() {
             let position = parsed.root.position.clone();

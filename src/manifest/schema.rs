@@ -37,7 +37,7 @@ mod tests {
 
     fn documents(file: &Path) -> Vec<Value> {
         let text = std::fs::read_to_string(file).unwrap();
-        yaml::parse(&text, "").unwrap().iter().map(|document| document.root.to_json()).collect()
+        yaml::parse(&text, "", yaml::Dialect::Python).unwrap().iter().map(|document| document.root.to_json()).collect()
     }
 
     fn streams(folder: &Path) -> Vec<PathBuf> {

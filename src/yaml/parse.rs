@@ -37,17 +37,17 @@ pub(crate) enum Dialect {
 }
 
 /// Parses a stream of documents.
-fn parse(text: &str, file: &str) -> Result<Vec<Document>, SyntaxError> {
-    parse_with(text, file, Dialect::Python, &mut Usage::default())
+pub(crate) fn parse(text: &str, file: &str, dialect: Dialect) -> Result<Vec<Document>, SyntaxError> {
+    parse_more(text, file, dialect, &mut Usage::default())
 }
 
 /// The first document of rendered text, with scalars typed as Tiller and Kubernetes type them.
 pub(crate) fn parse_rendered(text: &str) -> Option<Node> {
-    Some(parse_with(text, "", Dialect::Go, &mut Usage::default()).ok()?.into_iter().next()?.root)
+    Some(parse(text, "", Dialect::Go).ok()?.into_iter().next()?.root)
 }
 
-/// Parses a stream of documents by one dialect's rules. Streams with the same `usage` share the limits.
-pub(crate) fn parse_with(
+/// Parses one of several streams, which share the limits.
+pub(crate) fn parse_more(
     text: &str,
     file: &str,
     dialect: Dialect,
@@ -102,7 +102,7 @@ fn misses_line_feed(text: &str) -> bool {
 
 /// The first document, which is all that Tiller reads of a values file. Empty text is null.
 pub(crate) fn parse_one(text: &str, file: &str) -> Result<Node, SyntaxError> {
-    let first = parse(text, file)?.into_iter().next();
+    let first = parse(text, file, Dialect::Python)?.into_iter().next();
     Ok(first.map_or_else(|| Node::new(Value::Null, &Position::whole(file)), |document| document.root))
 }
 
@@ -318,7 +318,7 @@ mod tests {
     use super::*;
 
     fn error(text: &str) -> String {
-        parse(text, "f.yaml").err().expect("an error").to_string()
+        parse(text, "f.yaml", Dialect::Python).err().expect("an error").to_string()
     }
 
     #[test]
@@ -336,14 +336,14 @@ mod tests {
     #[test]
     fn each_node_and_byte_counts_across_streams() {
         let mut usage = Usage { nodes: 2_000_000 - 8, ..Usage::default() };
-        assert!(parse_with("a: [b, c]", "one", Dialect::Python, &mut usage).is_ok());
-        let refused = parse_with("- a\n- b\n- c\n- d\n", "two", Dialect::Python, &mut usage).err().unwrap();
+        assert!(parse_more("a: [b, c]", "one", Dialect::Python, &mut usage).is_ok());
+        let refused = parse_more("- a\n- b\n- c\n- d\n", "two", Dialect::Python, &mut usage).err().unwrap();
         assert_eq!(refused.to_string(), "two:3: the input holds more than 2000000 keys and values");
 
         let mut usage = Usage { text_bytes: (128 << 20) - 3, ..Usage::default() };
-        assert!(parse_with("abc", "one", Dialect::Python, &mut usage).is_ok());
+        assert!(parse_more("abc", "one", Dialect::Python, &mut usage).is_ok());
         assert!(
-            parse_with("d", "two", Dialect::Python, &mut usage).is_err_and(|error| error.message.contains("128 MiB"))
+            parse_more("d", "two", Dialect::Python, &mut usage).is_err_and(|error| error.message.contains("128 MiB"))
         );
     }
 

@@ -5,7 +5,7 @@ use crate::yaml::{self, Dialect, Node, Position, Value, go};
 
 /// The first document of a file. Empty text is null.
 pub(super) fn parse(bytes: &[u8], file: &str) -> Result<Node, BuildError> {
-    let documents = yaml::parse_with(&yaml::decode(bytes, file)?, file, Dialect::Go)?;
+    let documents = yaml::parse(&yaml::decode(bytes, file)?, file, Dialect::Go)?;
     Ok(documents.into_iter().next().map_or_else(|| Node::new(Value::Null, &Position::whole(file)), |first| first.root))
 }
 

@@ -7,7 +7,7 @@ const MAX_BYTES: usize = 64 << 10;
 /// Helm adds this rule to every chart.
 const HIDDEN_TEMPLATES: &str = "templates/.?*";
 
-pub(super) struct Ignore(Vec<Rule>);
+pub(crate) struct Ignore(Vec<Rule>);
 
 struct Rule {
     /// `None` if it is malformed, and so matches nothing.

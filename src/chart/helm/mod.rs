@@ -1,7 +1,7 @@
 //! Loads a chart as Helm 2.17's own client does, for `compat: helm`.
 
 mod fields;
-mod ignore;
+pub(super) mod ignore;
 mod load;
 mod metadata;
 mod requirements;
