@@ -2,7 +2,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock build.rs README.md ./
+COPY benches benches
+COPY examples examples
 COPY proto proto
+COPY schemas schemas
 COPY src src
 RUN cargo build --locked --release
 

@@ -22,15 +22,10 @@ pub(crate) enum Error {
     TooLarge,
 }
 
-/// The values that templates would see.
-pub(super) fn of_table(chart: &Chart, given: Table) -> Result<Table, Error> {
-    over_defaults(chart, given, &mut Budget::default())
-}
-
-/// The same for a request. With no `given` message at all, the root chart's defaults are skipped.
+/// The values that a request's templates would see. With no `given` message at all, the root chart's defaults are skipped.
 pub(crate) fn of_request(chart: &Chart, given: Option<&Config>) -> Result<Table, Error> {
     match given {
-        Some(config) => of_table(chart, go::read(&config.raw).map_err(Error::Given)?),
+        Some(config) => over_defaults(chart, go::read(&config.raw).map_err(Error::Given)?, &mut Budget::default()),
         None => for_subcharts(chart, Table::new(), &mut Budget::default()),
     }
 }
@@ -45,7 +40,8 @@ pub(crate) fn overlay(low: &mut Table, high: Table) {
     }
 }
 
-fn over_defaults(chart: &Chart, mut values: Table, budget: &mut Budget) -> Result<Table, Error> {
+/// `values` laid over the defaults of a chart and its subcharts.
+pub(super) fn over_defaults(chart: &Chart, mut values: Table, budget: &mut Budget) -> Result<Table, Error> {
     let name = name(chart)?;
     if !defaults(chart).is_empty() {
         let low = go::read(defaults(chart)).map_err(|cause| Error::Defaults { chart: name.into(), cause })?;

@@ -6,7 +6,11 @@ use regex::Regex;
 
 /// Whether `version` lies in `range`. It does not if either cannot be parsed.
 pub(crate) fn in_range(version: &str, range: &str) -> bool {
-    static SPAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\w.*+-]+)\s+-\s+([\w.*+-]+)"));
+    static SPAN: LazyLock<Regex> = LazyLock::new(|| {
+        // Helm's pattern for an end takes `|` for a digit, so `1.0||2 - 3` is no range to it.
+        let end = r"v?[0-9|xX*]+(?:\.[0-9|xX*]+){0,2}(?:[-+][\w.+-]+)?";
+        pattern(&format!(r"({end})\s+-\s+({end})"))
+    });
     let Some(version) = Bound::parse(version).filter(|version| !version.has_wildcard) else { return false };
     let all = |terms: &str| terms.split(',').try_fold(true, |so_far, term| Some(holds(&version, term)? && so_far));
     let range = SPAN.replace_all(range, ">=${1},<=${2}");

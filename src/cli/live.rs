@@ -74,7 +74,11 @@ pub fn set(chart: &str, text: &str) {
 
 /// Takes a chart's line away.
 pub fn remove(chart: &str) {
-    screen().charts.shift_remove(chart);
+    let mut screen = screen();
+    // After the last one, a result may follow on standard output before the next tick.
+    if screen.charts.shift_remove(chart).is_some() && screen.charts.is_empty() {
+        screen.paint(b"");
+    }
 }
 
 /// Takes every line away at once.

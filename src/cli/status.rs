@@ -1,6 +1,5 @@
 //! `windlass status`.
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use clap::Args;
@@ -53,7 +52,7 @@ impl Status {
             return Ok(context.finish(&result(&charts), || text(&result(&charts)), None));
         }
         loop {
-            let clear = if std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
+            let clear = if super::colour::is_capable(&std::io::stdout()) { "\x1b[H\x1b[2J" } else { "" };
             let frame = if context.format == Format::Json {
                 format!("{}\n", result(&charts))
             } else {

@@ -97,7 +97,6 @@ mod tests {
     #[test]
     fn it_agrees_with_validation_on_every_single_edit() {
         let (accepts, mut faults) = (schema(), Vec::new());
-        let sample = std::fs::read_to_string("tests/every-field.yaml").unwrap();
         for document in documents("tests/every-field.yaml".as_ref()) {
             assert!(accepts(&document) && errors(&document).is_empty(), "{:?}", errors(&document));
             for edited in edits(&document) {
@@ -109,9 +108,10 @@ mod tests {
                     faults.push(format!("{errors:?} in {edited}"));
                 }
                 let known = errors.iter().filter_map(|error| error.split_once("; the keys here are "));
-                let unseen =
-                    known.flat_map(|(_, keys)| keys.split(", ")).filter(|key| !sample.contains(&format!("{key}:")));
-                faults.extend(unseen.map(|key| format!("`{key}` is missing from tests/every-field.yaml")));
+                let unseen = known
+                    .flat_map(|(_, keys)| keys.split(", "))
+                    .filter(|key| !JSON_SCHEMA.contains(&format!("{key:?}:")));
+                faults.extend(unseen.map(|key| format!("`{key}` is missing from the schema")));
             }
         }
         assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -121,7 +121,7 @@ mod tests {
     fn remedies_are_all_none_or_some() {
         let accepts = schema();
         let mut chart = documents("tests/every-field.yaml".as_ref()).swap_remove(0);
-        let all = json!(["release-service", "newlines", "chart-yaml", "crd-install", "cluster-ip"]);
+        let all = json!(["release-service", "newlines", "chart-yaml", "null-values", "crd-install", "cluster-ip"]);
         for (remedies, valid) in
             [(json!(false), true), (all, true), (json!(["other"]), false), (json!("newlines"), false)]
         {

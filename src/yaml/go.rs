@@ -1,11 +1,9 @@
 //! Values as Tiller and Helm 2's client read them: YAML by go-yaml's rules, turned into JSON.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use base64::Engine;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
-use regex::Regex;
 use serde_json::Value;
 
 use super::Node;
@@ -143,7 +141,8 @@ impl Budget {
             Value::Object(table) => table.keys().map(String::len).sum(),
             _ => 0,
         };
-        self.0 = self.0.checked_sub(size_of::<Value>() + text_bytes).filter(|_| depth <= COPY_DEPTH)?;
+        let indentation = 2 * depth;
+        self.0 = self.0.checked_sub(size_of::<Value>() + text_bytes + indentation).filter(|_| depth <= COPY_DEPTH)?;
         match value {
             Value::Array(list) => list.iter().try_for_each(|item| self.charge(item, depth + 1)),
             Value::Object(table) => table.values().try_for_each(|item| self.charge(item, depth + 1)),
@@ -166,33 +165,12 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, St
 
 /// The meaning of a plain scalar.
 fn resolve(text: &str) -> Result<Value, String> {
-    let unsupported = |name: &str| Err(format!("json: unsupported value: {name}"));
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Ok(Value::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Ok(true.into()),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Ok(false.into()),
-        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => unsupported("+Inf"),
-        "-.inf" | "-.Inf" | "-.INF" => unsupported("-Inf"),
-        ".nan" | ".NaN" | ".NAN" => unsupported("NaN"),
-        _ => Ok(number(text).map_or_else(|| text.into(), Value::from)),
+    match super::scalar::resolve_as_tiller(text) {
+        super::Value::Float(number) if !number.is_finite() => {
+            Err(format!("json: unsupported value: {}", single_precision(number as f32)))
+        }
+        value => Ok(value_of(&value)),
     }
-}
-
-/// Every number ends up as a 64-bit float. One too large for that stays a string.
-fn number(text: &str) -> Option<f64> {
-    static DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$").expect("a fixed, valid pattern")
-    });
-    if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
-        return None;
-    }
-    let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
-    let digits = text.strip_prefix(['+', '-']).unwrap_or(text).replace('_', "").to_ascii_lowercase();
-    let integer = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)].into_iter().find_map(|(prefix, radix)| {
-        u64::from_str_radix(digits.strip_prefix(prefix).filter(|rest| !rest.starts_with('+'))?, radix).ok()
-    });
-    let size = integer.map(|n| n as f64).or_else(|| DECIMAL.is_match(&digits).then(|| digits.parse().ok())?)?;
-    size.is_finite().then_some(sign * size)
 }
 
 /// The text that a scalar becomes where a string is needed: in a key, or in a field of `Chart.yaml`.
@@ -216,18 +194,21 @@ fn single_precision(number: f32) -> String {
 
 /// A mapping that was parsed by [`Dialect::Go`](super::Dialect::Go), as a table.
 pub(crate) fn table_of(mapping: &super::Mapping) -> Table {
-    mapping.iter().map(|(key, value)| (text_of(key), value_of(value))).collect()
+    mapping.iter().map(|(key, value)| (text_of(key), value_of(&value.value))).collect()
 }
 
-fn value_of(node: &Node) -> Value {
-    match &node.value {
+/// Every number ends up as a 64-bit float.
+fn value_of(value: &super::Value) -> Value {
+    match value {
         super::Value::Null => Value::Null,
         super::Value::Bool(flag) => (*flag).into(),
         super::Value::Int(number) => number.to_string().parse::<f64>().unwrap_or_default().into(),
         super::Value::Float(number) => (*number).into(),
-        super::Value::List(items) => items.iter().map(value_of).collect(),
+        super::Value::Text { text, .. } => (**text).into(),
+        super::Value::Binary(bytes) => String::from_utf8_lossy(bytes).into(),
+        super::Value::Timestamp(time) => time.text.as_str().into(),
+        super::Value::List(items) => items.iter().map(|item| value_of(&item.value)).collect(),
         super::Value::Map(mapping) | super::Value::Set(mapping) => table_of(mapping).into(),
-        _ => text_of(node).into(),
     }
 }
 
@@ -284,8 +265,31 @@ fn string(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
         '\n' => "\\n".into(),
-        ' '..='~' => c.into(),
-        _ => format!("\\U{:08X}", u32::from(c)),
+        '\0'..' ' | '\x7f'..='\u{a0}' => format!("\\x{:02X}", u32::from(c)),
+        '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04X}", u32::from(c)),
+        _ => c.into(),
     });
     format!("\"{}\"", escaped.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn whatever_is_written_reads_back_the_same() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let long = "k".repeat(1100);
+        let parts =
+            ["y", "1", "e", ".", "_", "<<", " ", ": ", "\n", "\"", "\\", "\0", "\u{85}", "\u{2028}", "é", "🚢", &long];
+        for _ in 0..500 {
+            let mut text = || (0..rng.u8(..4)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>();
+            let (a, b, c, d) = (text(), text(), text(), text());
+            let number = rng.f64() * 10f64.powi(rng.i32(-30..30));
+            let table = json!({a: {b: [{c: d}, number, null, {}]}}).as_object().unwrap().clone();
+            assert_eq!(read(&write(&table)).as_ref(), Ok(&table));
+        }
+    }
 }

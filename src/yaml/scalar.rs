@@ -79,14 +79,30 @@ pub(super) fn resolve(text: &str) -> Value {
 
 /// The value that Tiller's parser gives an unquoted scalar. It has no dates and no base 60, and more booleans and numbers.
 pub(super) fn resolve_as_tiller(text: &str) -> Value {
-    let digits = || text.replace('_', "").to_ascii_lowercase();
-    let typed = match text {
-        "y" | "Y" | "n" | "N" => Some(Value::Bool(matches!(text, "y" | "Y"))),
-        _ if retyped_by_tiller(text).is_some() => construct("int", &digits()).or_else(|| construct("float", &digits())),
-        _ if text.contains(':') || implicit_tag(text) == "timestamp" => None,
-        _ => Some(resolve(text)),
+    let typed = match (text, implicit_tag(text)) {
+        ("y" | "Y" | "n" | "N", _) => Some(Value::Bool(matches!(text, "y" | "Y"))),
+        (_, tag @ ("null" | "bool")) => construct(tag, text),
+        // `.inf` and `.nan`.
+        (_, "float") if text.ends_with(char::is_alphabetic) => construct("float", text),
+        _ => go_number(text),
     };
     typed.unwrap_or_else(|| Value::Text { text: text.into(), quoted: false })
+}
+
+/// An integer if it fits 64 bits, or else a float if it fits that.
+fn go_number(text: &str) -> Option<Value> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_stray = |(at, _)| !(text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit));
+    match text.chars().next()? {
+        '.' if !text.match_indices('_').any(is_stray) => {}
+        '0'..='9' | '+' | '-' => {}
+        _ => return None,
+    }
+    let digits = Some(text.replace('_', "").to_ascii_lowercase()).filter(|digits| GO_NUMBER.is_match(digits))?;
+    let fits =
+        |whole: &BigInt| i64::try_from(whole).is_ok() || (u64::try_from(whole).is_ok() && !text.starts_with('+'));
+    let float = || digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::Float);
+    integer(&digits).filter(fits).map(Value::Int).or_else(float)
 }
 
 fn split_sign(text: &str) -> (bool, &str) {
@@ -151,15 +167,11 @@ pub(super) fn float_text(number: f64) -> String {
 
 /// What Tiller makes of a string that Armada sends without its quotes, if that is not a string.
 pub(crate) fn retyped_by_tiller(text: &str) -> Option<&'static str> {
-    if matches!(text, "y" | "Y" | "n" | "N") {
-        return Some("a boolean");
+    match resolve_as_tiller(Some(text).filter(|text| implicit_tag(text) == "str")?) {
+        Value::Bool(_) => Some("a boolean"),
+        Value::Int(_) | Value::Float(_) => Some("a number"),
+        _ => None,
     }
-    if !text.starts_with(|c: char| c.is_ascii_digit() || "-+.".contains(c)) || implicit_tag(text) != "str" {
-        return None;
-    }
-    let digits = text.replace('_', "");
-    let overflows = digits.parse::<f64>().is_ok_and(f64::is_infinite);
-    (GO_NUMBER.is_match(&digits) && !overflows).then_some("a number")
 }
 
 #[cfg(test)]

@@ -259,6 +259,14 @@ async fn archives_and_aliases_cannot_multiply_without_end() {
     let aliases: Vec<_> = (0..12).map(|n| json!({"name": "a", "version": "1", "alias": format!("a{n}")})).collect();
     let (metadata, requirements) = ("{name: a, version: 1.0.0}", json!({"dependencies": aliases}).to_string());
     let level = |inner, _| json!({"Chart.yaml": metadata, "requirements.yaml": requirements, "charts": {"a": inner}});
+    let tier = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","));
+    let bomb = format!("a0: &a0 {}\n{}", "x".repeat(10_000), (1..12).map(tier).collect::<String>());
+    refused(
+        "bomb",
+        json!({"Chart.yaml": metadata, "requirements.yaml": "{}", "values.yaml": bomb}),
+        "excessive aliasing",
+    )
+    .await;
     refused("wide", (0..8).fold(json!({"Chart.yaml": metadata}), level), "number 1000").await;
 }
 

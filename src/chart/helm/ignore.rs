@@ -71,7 +71,7 @@ impl Rule {
         let positive = line.strip_prefix('!').unwrap_or(line);
         let pattern = positive.strip_suffix('/').unwrap_or(positive);
         Self {
-            glob: tokens(pattern.strip_prefix('/').unwrap_or(pattern)).ok(),
+            glob: tokens(pattern.trim_start_matches('/')).ok(),
             negated: line.starts_with('!'),
             folders_only: positive.ends_with('/'),
             whole_path: pattern.contains('/'),

@@ -1,7 +1,7 @@
 //! Reads `requirements.yaml`.
 
 use super::fields::{self, Field};
-use crate::chart::{BuildError, Chart, name, version};
+use crate::chart::{BuildError, Chart, MAX_SUBCHARTS, name, version};
 use crate::yaml::Node;
 
 /// One entry of `dependencies`.
@@ -42,7 +42,11 @@ pub(super) fn read(chart: &Chart, folder: &str) -> Result<Option<Vec<Requirement
     let Some(file) = file.filter(|file| !file.data.is_empty()) else { return Ok(None) };
     let shown = format!("{folder}requirements.yaml");
     let tree = fields::parse(&file.data, &shown)?;
-    Field::root(&tree).get("dependencies")?.list(|item| requirement(item, &shown)).map(Some)
+    let entries = Field::root(&tree).get("dependencies")?;
+    if entries.node().and_then(Node::as_list).is_some_and(|list| list.len() > MAX_SUBCHARTS) {
+        return Err(entries.error(format_args!("has more than {MAX_SUBCHARTS} entries")));
+    }
+    entries.list(|item| requirement(item, &shown)).map(Some)
 }
 
 fn requirement(item: Field<'_>, file: &str) -> Result<Requirement, BuildError> {

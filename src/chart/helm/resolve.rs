@@ -4,6 +4,7 @@ use prost::Message;
 use serde_json::Value;
 
 use super::requirements::{self, Requirement};
+use crate::chart::coalesce::Error::{Defaults, TooLarge};
 use crate::chart::coalesce::{self, merge};
 use crate::chart::{BuildError, Chart, MAX_BYTES, SubchartCount, name, tree};
 use crate::hapi::chart::Config;
@@ -11,7 +12,8 @@ use crate::yaml::go::{self, Budget, Table};
 
 /// The tree that Helm sends for a loaded chart under these values.
 pub(crate) fn resolve(mut chart: Chart, values: &str, warnings: &mut Vec<String>) -> Result<Chart, BuildError> {
-    let mut resolver = Resolver { warnings, copies: SubchartCount::default(), copied_bytes: 0 };
+    let mut resolver =
+        Resolver { warnings, copies: SubchartCount::default(), copied_bytes: 0, budget: Budget::default() };
     if let Some(requirements) = requirements::read(&chart, "")? {
         let is_there = |wanted: &&Requirement| chart.dependencies.iter().any(|inner| name(inner) == wanted.name);
         if let Some(Requirement { place, name, .. }) = requirements.iter().find(|wanted| !is_there(wanted)) {
@@ -30,6 +32,8 @@ struct Resolver<'a> {
     /// What aliases have added.
     copies: SubchartCount,
     copied_bytes: u64,
+    /// For every merge and import together.
+    budget: Budget,
 }
 
 impl Resolver<'_> {
@@ -43,9 +47,9 @@ impl Resolver<'_> {
     ) -> Result<(), BuildError> {
         chart.dependencies = self.named(&chart.dependencies, requirements)?;
         // At every depth Helm lays the root's values over the chart's defaults.
-        let values = match coalesce::of_table(chart, values) {
+        let values = match coalesce::over_defaults(chart, values, &mut self.budget) {
             Ok(values) => values,
-            Err(error) if path.is_empty() => return Err(BuildError(explain(error))),
+            Err(error) if path.is_empty() || matches!(error, TooLarge) => return Err(BuildError(explain(error))),
             Err(error) => {
                 self.pass_over(&folder_of(path), explain(error));
                 return Ok(());
@@ -134,8 +138,9 @@ impl Resolver<'_> {
             self.import(inner, &folder)?;
         }
         let Ok(Some(requirements)) = requirements::read(chart, folder) else { return Ok(()) };
-        let defaults = match coalesce::of_table(chart, Table::new()) {
+        let defaults = match coalesce::over_defaults(chart, Table::new(), &mut self.budget) {
             Ok(defaults) => defaults,
+            Err(TooLarge) => return Err(BuildError(explain(TooLarge))),
             Err(error) => {
                 if requirements.iter().any(|entry| !entry.imports.is_empty()) {
                     self.pass_over(folder, explain(error));
@@ -143,7 +148,7 @@ impl Resolver<'_> {
                 return Ok(());
             }
         };
-        let (mut imported, mut budget) = (Table::new(), Budget::default());
+        let mut imported = Table::new();
         for entry in &requirements {
             let is_there = |wanted: &&str| chart.dependencies.iter().any(|inner| name(inner) == *wanted);
             let Some(source) = [entry.known_as(), entry.name.as_str()].into_iter().find(is_there) else { continue };
@@ -155,7 +160,7 @@ impl Resolver<'_> {
                 };
                 let keys = import.parent.rsplit('.').filter(|_| import.parent != ".");
                 let too_much = || BuildError(format!("{}: the imports are too large or too deep", entry.place));
-                budget.charge(found, keys.clone().count()).ok_or_else(too_much)?;
+                self.budget.charge(found, keys.clone().count()).ok_or_else(too_much)?;
                 let placed = keys.fold(table.clone(), |inner, key| Table::from_iter([(key.into(), inner.into())]));
                 imported = merge(imported, placed);
             }
@@ -177,7 +182,7 @@ fn lookup<'t, 'k>(table: &'t Table, keys: impl IntoIterator<Item = &'k str>) -> 
 
 fn explain(error: coalesce::Error) -> String {
     match error {
-        coalesce::Error::Defaults { chart, cause } => format!("values.yaml of the chart `{chart}`: {cause}"),
+        Defaults { chart, cause } => format!("values.yaml of the chart `{chart}`: {cause}"),
         other => other.to_string(),
     }
 }
