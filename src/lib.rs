@@ -1,4 +1,4 @@
-//! Applies Airship Armada manifests through Helm 2's Tiller.
+//! Applies Airship Armada manifests through Helm 2's Tiller, and [migrates](migrate) them to Helm 3 or later.
 //!
 //! [`manifest::Documents`] turns text into a [`manifest::Manifest`], and an [`apply::Deployer`] applies or previews it.
 //!
@@ -30,8 +30,10 @@ pub mod cluster;
 pub mod fuzz;
 pub mod hapi;
 pub mod health;
+mod helm;
 pub mod manifest;
 pub mod metrics;
+pub mod migrate;
 mod plan;
 mod release;
 pub mod sandbox;

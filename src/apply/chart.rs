@@ -46,7 +46,7 @@ pub(super) fn inputs_of<'a>(chart: &'a Chart, built: &'a Built) -> Inputs<'a> {
     if chart.staging.state == DesiredState::Deployed {
         built.inputs(chart)
     } else {
-        Inputs { chart: &EMPTY, values: "" }
+        Inputs { chart: &EMPTY, values: "", remedies: None }
     }
 }
 

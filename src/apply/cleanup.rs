@@ -34,7 +34,7 @@ pub(super) struct Sweep {
 
 impl Run<'_> {
     /// Changes nothing.
-    pub async fn survey_cleanup(&self, manifest: &Manifest) -> Result<Sweep, Failure> {
+    pub(super) async fn survey_cleanup(&self, manifest: &Manifest) -> Result<Sweep, Failure> {
         let names: Vec<_> =
             plan::candidates(manifest, &locked(&self.releases)).into_iter().map(str::to_owned).collect();
         let (mut sweep, mut objections) = (Sweep::default(), Vec::new());

@@ -1,6 +1,6 @@
 //! The way to an engine, and to its cluster if there is one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -8,6 +8,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Failure;
 use super::ledger::Shelf;
 use crate::cluster::{Cluster, LockOptions};
+use crate::helm::{Helm, Program};
 use crate::release::Engine;
 use crate::sandbox::Sandbox;
 use crate::tiller::{Address, Route, Store, Tiller, TlsOptions};
@@ -50,6 +51,25 @@ impl Default for TillerOptions {
     }
 }
 
+/// Which Helm to run, and where Tiller kept its records.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HelmOptions {
+    /// The `helm` program: a path, or a name on `PATH`.
+    pub program: PathBuf,
+    /// Where releases that have yet to be migrated are looked for. Rollout records stay there too.
+    pub tiller_namespace: String,
+    /// How the cluster's lock is taken and held.
+    pub lock: LockOptions,
+}
+
+impl Default for HelmOptions {
+    fn default() -> Self {
+        let TillerOptions { namespace, lock, .. } = TillerOptions::default();
+        Self { program: "helm".into(), tiller_namespace: namespace, lock }
+    }
+}
+
 /// An open connection. Clones share it.
 #[derive(Clone)]
 pub struct Connection {
@@ -57,6 +77,7 @@ pub struct Connection {
     pub(super) cluster: Option<Cluster>,
     pub(super) lock: LockOptions,
     pub(super) shelf: Shelf,
+    helm: Option<Program>,
     /// Stops the embedded server with the last clone.
     _sandbox: Option<Arc<DropGuard>>,
 }
@@ -84,12 +105,40 @@ impl Connection {
         };
         let shelf = cluster.clone().map_or(Shelf::Nowhere, |cluster| Shelf::Cluster(cluster, namespace.clone()));
         let store = cluster.clone().map_or(Store::Unreachable, |cluster| Store::Cluster(cluster, namespace));
-        Ok(Self { engine: engine(routes, store, store_reads).await?, cluster, lock, shelf, _sandbox: None })
+        Ok(Self { engine: engine(routes, store, store_reads).await?, cluster, lock, shelf, helm: None, _sandbox: None })
+    }
+
+    /// Works through the `helm` program, 3.9 or later, which is given the same access as `cluster` has.
+    pub async fn helm(options: &HelmOptions, cluster: Cluster) -> Result<Self, Failure> {
+        let program = Program::find(&options.program, Some(&cluster)).await.map_err(Failure::new)?;
+        Ok(Self {
+            engine: Arc::new(Helm::new(program.clone(), cluster.clone())),
+            shelf: Shelf::Cluster(cluster.clone(), options.tiller_namespace.clone()),
+            cluster: Some(cluster),
+            lock: options.lock.clone(),
+            helm: Some(program),
+            _sandbox: None,
+        })
+    }
+
+    /// The program, the cluster and Tiller's namespace, if the engine is Helm.
+    pub(crate) fn helm_parts(&self) -> Option<(&Program, &Cluster, &str)> {
+        let Shelf::Cluster(cluster, namespace) = &self.shelf else { return None };
+        Some((self.helm.as_ref()?, cluster, namespace))
     }
 
     /// Starts the embedded Tiller on a loopback port, with its releases in `folder`. It touches no cluster.
     pub async fn sandbox(folder: &Path) -> Result<Self, Failure> {
+        Self::embed(Sandbox::open(folder).map_err(Failure::new)?, folder).await
+    }
+
+    /// The same, with templates rendered by the `helm` program.
+    pub async fn rendering_sandbox(folder: &Path, helm: &Path) -> Result<Self, Failure> {
         let sandbox = Sandbox::open(folder).map_err(Failure::new)?;
+        Self::embed(sandbox.rendering_with(helm).await.map_err(Failure::new)?, folder).await
+    }
+
+    async fn embed(sandbox: Sandbox, folder: &Path) -> Result<Self, Failure> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.map_err(Failure::new)?;
         let address = Address { host: "127.0.0.1".into(), port: listener.local_addr().map_err(Failure::new)?.port() };
         let stop = CancellationToken::new();
@@ -98,7 +147,7 @@ impl Connection {
         let engine =
             engine(Route::to_hosts(address, Vec::new(), None), Store::Sandbox(sandbox, folder.into()), false).await?;
         let shelf = Shelf::Folder(folder.into());
-        Ok(Self { engine, cluster: None, lock: LockOptions::default(), shelf, _sandbox: Some(guard) })
+        Ok(Self { engine, cluster: None, lock: LockOptions::default(), shelf, helm: None, _sandbox: Some(guard) })
     }
 
     /// The engine's version, such as `v2.17.0`.
@@ -106,9 +155,17 @@ impl Connection {
         self.engine.version()
     }
 
-    /// Whether the other end is the embedded Tiller, which renders no template and creates no object.
+    /// Whether the other end is the embedded Tiller, which creates no object.
     pub fn is_sandbox(&self) -> bool {
-        !self.engine.renders()
+        self.engine.is_sandbox()
+    }
+
+    /// What to tell the operator about the sandbox, if the other end is one.
+    pub fn caveat(&self) -> Option<&'static str> {
+        self.is_sandbox().then_some(match self.engine.renders() {
+            true => "sandbox: templates are rendered by Helm, not by Tiller, and no object is created",
+            false => "sandbox: releases are recorded, but no template is rendered and no object is created",
+        })
     }
 
     /// Reads an `ArmadaChart` object as the text of an `armada/Chart/v2` document.

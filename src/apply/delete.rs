@@ -12,7 +12,8 @@ use crate::release::Status;
 /// A release to uninstall.
 #[derive(Clone, Debug)]
 pub struct Deletion {
-    release: String,
+    pub(super) release: String,
+    pub(super) namespace: Option<String>,
     timeout: Duration,
     protected: bool,
 }
@@ -20,12 +21,17 @@ pub struct Deletion {
 impl Deletion {
     /// The release of this full name.
     pub fn named(release: &str) -> Self {
-        Self { release: release.into(), timeout: Duration::from_secs(300), protected: false }
+        Self { release: release.into(), namespace: None, timeout: Duration::from_secs(300), protected: false }
     }
 
     /// A chart's release, with its `delete.timeout` and its protection.
     pub fn of(chart: &Chart) -> Self {
-        Self { release: chart.release.clone(), timeout: chart.delete_timeout, protected: chart.protection.is_some() }
+        Self {
+            release: chart.release.clone(),
+            namespace: Some(chart.namespace.clone()),
+            timeout: chart.delete_timeout,
+            protected: chart.protection.is_some(),
+        }
     }
 }
 

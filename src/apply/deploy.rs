@@ -12,7 +12,7 @@ use super::prepare::{Operation, Preparation};
 use super::write::{Goal, Write};
 use crate::chart;
 use crate::plan::{blamed_as_existing, doomed_by_patch, doomed_by_uninstall};
-use crate::release::{Deploy, History, Mode, Moment, Object, Revision, Status};
+use crate::release::{Deploy, EngineKind, History, Mode, Moment, Object, Revision, Status};
 
 /// A chart that alone takes this share of a record could pass the limit once it is rendered.
 const LARGE_SHARE: f64 = 0.25;
@@ -48,6 +48,7 @@ impl<'a> Job<'a> {
             timeout: self.timeout(),
             wait: self.chart.wait.native,
             upgrade: self.chart.upgrade.clone(),
+            take_ownership: self.run.permits.take_ownership,
         }
     }
 
@@ -75,12 +76,9 @@ impl<'a> Job<'a> {
     }
 
     pub async fn render(&self, request: &Deploy<'_>) -> Result<Arc<Revision>, Failure> {
-        let rendered = self
-            .run
-            .engine()
-            .render(request)
-            .await
-            .map_err(|error| self.run.foreign(error).within("Tiller refuses the chart"))?;
+        let rendered = self.run.engine().render(request).await.map_err(|error| {
+            self.run.foreign(error).within(format_args!("{} refuses the chart", self.run.engine().kind()))
+        })?;
         let rendered = Arc::new(rendered);
         self.run.secrets.learn_revision(&rendered);
         Ok(rendered)
@@ -90,8 +88,10 @@ impl<'a> Job<'a> {
     pub async fn survey(&self, mode: Mode, history: &History, always_render: bool) -> Result<Survey<'a>, Failure> {
         let mut survey = Survey { request: self.request(mode), preparation: Preparation::default(), rendered: None };
         let (large, base) = (self.check_size(None)? > LARGE_SHARE, base_of(mode, history));
+        // Under Helm any hook may delete, and `force` needs the rendering.
+        let is_helm = self.run.engine().kind() == EngineKind::Helm;
         if !self.run.engine().renders()
-            || !(always_render || large || !history.is_plain() || self.has_stakes(mode, base).await)
+            || !(always_render || is_helm || large || !history.is_plain() || self.has_stakes(mode, base).await)
         {
             return Ok(survey);
         }
@@ -110,12 +110,12 @@ impl<'a> Job<'a> {
         let operation = Operation { history, base, target: Some(rendered), force, hooks };
         survey.preparation = self.run.prepare(&operation).await;
         if let Some(failed) = history.attempts().next().filter(|_| mode == Mode::Upgrade) {
-            if force && !self.is_harmless(history, failed, doomed_by_uninstall(failed, &[])).await {
+            if force && !is_helm && !self.is_harmless(history, failed, doomed_by_uninstall(failed, &[])).await {
                 upgrade.force = false;
                 let text = "`force` is left out: over a FAILED revision it can make Tiller delete the whole release. --allow-data-loss keeps it";
                 survey.preparation.warnings.push(text.into());
             }
-            if self.run.cluster().is_none() || survey.preparation.blind {
+            if !is_helm && (self.run.cluster().is_none() || survey.preparation.blind) {
                 self.undo_over_grpc(&operation, failed, &mut survey.preparation).await;
             }
         }

@@ -53,15 +53,25 @@ impl Deployer {
         Self { connection, controls }
     }
 
-    fn run<'a>(&'a self, manifest: &'a str, permits: Permits) -> Run<'a> {
-        Run::new(&self.connection, &self.controls, manifest, permits)
+    fn run<'a>(&'a self, manifest: &'a Manifest, permits: Permits) -> Run<'a> {
+        Run::about(&self.connection, &self.controls, manifest, permits)
+    }
+
+    /// A run over releases by name, each with its namespace if a document gave one.
+    fn run_on<'a>(
+        &self,
+        permits: Permits,
+        releases: impl IntoIterator<Item = (&'a String, &'a Option<String>)>,
+    ) -> Run<'_> {
+        let homes = releases.into_iter().filter_map(|(name, namespace)| Some((name.clone(), namespace.clone()?)));
+        Run::new(&self.connection, &self.controls, permits, homes.collect())
     }
 
     /// Brings the Manifest's releases to what its documents say.
     pub async fn apply(&self, manifest: &Manifest, options: &ApplyOptions) -> Report {
         match select(manifest, options).and_then(|selected| Ok((horizon(&selected, options)?, selected))) {
             Ok((horizon, selected)) => {
-                Rollout::new(&self.run(&manifest.name, options.permits), &selected, horizon, options).apply().await
+                Rollout::new(&self.run(manifest, options.permits), &selected, horizon, options).apply().await
             }
             Err(failure) => Report { manifest: manifest.name.clone(), error: Some(failure), ..Report::default() },
         }
@@ -69,7 +79,7 @@ impl Deployer {
 
     /// The steps that [`Deployer::apply`] would take. It takes no lock and writes nothing.
     pub async fn plan(&self, manifest: &Manifest, options: &ApplyOptions) -> Preview {
-        let run = self.run(&manifest.name, options.permits);
+        let run = self.run(manifest, options.permits);
         let preview = run.unless_halted(async { run.preview(&select(manifest, options)?, options).await }).await;
         let preview = preview.unwrap_or_else(|failure| Preview { error: Some(failure), ..Preview::default() });
         Preview { manifest: manifest.name.clone(), warnings: locked(&run.warnings).clone(), ..preview }
@@ -83,7 +93,7 @@ impl Deployer {
         action: &str,
         options: &ApplyOptions,
     ) -> ActionResult {
-        self.run(&manifest.name, options.permits).run_by_name(manifest, chart, action, options).await
+        self.run(manifest, options.permits).run_by_name(manifest, chart, action, options).await
     }
 
     /// Builds the selected charts, so that their state can be read any number of times.
@@ -92,12 +102,12 @@ impl Deployer {
         manifest: &'a Manifest,
         options: &ApplyOptions,
     ) -> Result<StatusWatch<'a>, Failure> {
-        StatusWatch::new(self.run(&manifest.name, Permits::default()), select(manifest, options)?, options).await
+        StatusWatch::new(self.run(manifest, Permits::default()), select(manifest, options)?, options).await
     }
 
     /// The latest revision of every release, by name.
     pub async fn releases(&self) -> Result<Vec<ReleaseSummary>, Failure> {
-        let run = self.run("", Permits::default());
+        let run = self.run_on(Permits::default(), []);
         run.unless_halted(run.observe_all()).await?;
         let summary = |latest: &Arc<crate::release::Revision>| ReleaseSummary {
             name: latest.name.clone(),
@@ -105,19 +115,24 @@ impl Deployer {
             revision: latest.number,
             status: latest.status,
         };
-        Ok(locked(&run.releases).values().filter_map(|history| history.latest().map(summary)).collect())
+        Ok(locked(&run.releases)
+            .values()
+            .filter(|history| history.barred().is_none())
+            .filter_map(|history| history.latest().map(summary))
+            .collect())
     }
 
     /// Uninstalls releases in the given order. One that does not exist is skipped.
     pub async fn delete(&self, deletions: &[Deletion], options: DeleteOptions, permits: Permits) -> Results {
-        let (run, reports) = (self.run("", permits), Mutex::default());
+        let (run, reports) =
+            (self.run_on(permits, deletions.iter().map(|one| (&one.release, &one.namespace))), Mutex::default());
         let error = run.exclusively("delete", run.delete(deletions, options, &reports)).await.err();
         Results { releases: locked(&reports).clone(), error }
     }
 
     /// Returns a release to an earlier revision, and brings back the replicas that the strategy `recreate` took away.
     pub async fn rollback(&self, release: &str, options: &RollbackOptions, permits: Permits) -> Results {
-        let (run, mut releases) = (self.run("", permits), Vec::new());
+        let (run, mut releases) = (self.run_on(permits, []), Vec::new());
         let work = async {
             run.observe_all().await?;
             let result = run.roll_back_and_scale_up(release, options).await;
@@ -131,7 +146,10 @@ impl Deployer {
 
     /// Runs the tests of releases, one release at a time.
     pub async fn test(&self, targets: &[TestTarget]) -> Results {
-        let (run, reports) = (self.run("", Permits::default()), Mutex::default());
+        let (run, reports) = (
+            self.run_on(Permits::default(), targets.iter().map(|one| (&one.release, &one.namespace))),
+            Mutex::default(),
+        );
         let error = run.exclusively("test", run.test_all(targets, &reports)).await.err();
         Results { releases: locked(&reports).clone(), error }
     }

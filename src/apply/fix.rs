@@ -47,8 +47,10 @@ pub(super) enum Fix {
     Amend { revision: Arc<Revision>, adopted: Vec<Object>, disowned: Vec<ObjectId> },
     /// Resets these fields of a live object.
     Reset(Box<Reset>, Vec<String>),
-    /// Deletes a live object that holds no data.
+    /// Deletes a live object that holds no data, or that the guard has judged.
     Delete(Object),
+    /// The same for `force`, so that the write makes it anew.
+    Recreate(Object),
     /// Rolls back to a revision, without hooks. The write can do without it if `optional`.
     RollBack { to: Arc<Revision>, optional: bool },
 }
@@ -79,6 +81,7 @@ impl fmt::Display for Fix {
                 write!(f, "reset {} of {}, left by revision {}", paths.join(", "), reset.wanted.id, reset.revision)
             }
             Self::Delete(object) => write!(f, "delete {}, left by an earlier attempt", object.id),
+            Self::Recreate(object) => write!(f, "delete {}, which cannot be patched and has `force`", object.id),
             Self::RollBack { to, .. } => write!(f, "roll back to revision {}, without hooks", to.number),
         }
     }
@@ -86,7 +89,7 @@ impl fmt::Display for Fix {
 
 impl Run<'_> {
     /// Carries out a preparation, if the guard lets it.
-    pub async fn clear_the_way(
+    pub(super) async fn clear_the_way(
         &self,
         chart: &str,
         preparation: &Preparation,
@@ -101,7 +104,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub async fn fix(&self, chart: &str, fix: &Fix, timeout: Duration) -> Result<(), Failure> {
+    pub(super) async fn fix(&self, chart: &str, fix: &Fix, timeout: Duration) -> Result<(), Failure> {
         self.may_go_on()?;
         self.step(chart, &format!("repair: {fix}"));
         let result = match fix {
@@ -116,7 +119,7 @@ impl Run<'_> {
                 self.edit(chart, revision, Edit::Manifest(manifest)).await
             }
             Fix::Reset(reset, _) => self.reset(reset).await,
-            Fix::Delete(object) => self.delete_object(object, timeout).await,
+            Fix::Delete(object) | Fix::Recreate(object) => self.delete_object(object, timeout).await,
             Fix::RollBack { to, .. } => {
                 let options =
                     RollbackOptions { revision: Some(to.number), timeout, hooks: false, ..RollbackOptions::default() };
@@ -165,7 +168,7 @@ impl Run<'_> {
     }
 
     /// Gives back the objects that were adopted for a write, so that the history says what was rendered.
-    pub async fn undo_adoption(&self, chart: &str, release: &str, preparation: &Preparation) {
+    pub(super) async fn undo_adoption(&self, chart: &str, release: &str, preparation: &Preparation) {
         if !preparation.fixes.iter().any(|fix| matches!(fix, Fix::Amend { .. })) || self.may_go_on().is_err() {
             return;
         }

@@ -8,14 +8,14 @@ use crate::release::{History, Moment, Object, ObjectId, Removal, Revision};
 
 impl Run<'_> {
     /// Notes what is at stake, and returns the objects of others that have to be taken out of the base's manifest.
-    pub async fn guard(
+    pub(super) async fn guard(
         &self,
         history: &History,
         base: &Revision,
         doomed: Vec<Doomed>,
         preparation: &mut Preparation,
     ) -> Vec<ObjectId> {
-        let mut disowned = Vec::new();
+        let (mut disowned, engine) = (Vec::new(), self.engine().kind());
         for Doomed { object, fate } in doomed {
             let stranger = match history.latest() {
                 Some(_) => self.stranger(history, &object).await,
@@ -41,18 +41,18 @@ impl Run<'_> {
                 (Some(stranger), Fate::Removed(_)) => match self.engine().can_edit(base).await {
                     Ok(()) => disowned.push(id.clone()),
                     Err(why) => preparation.obstacles.push(format!(
-                        "Tiller would delete {id}, which {stranger}. It cannot be taken out of revision {}, because {why}",
+                        "{engine} would delete {id}, which {stranger}. It cannot be taken out of revision {}, because {why}",
                         base.number
                     )),
                 },
-                (Some(stranger), _) => preparation.obstacles.push(format!("Tiller could delete {id} ({fate}), which {stranger}")),
+                (Some(stranger), _) => preparation.obstacles.push(format!("{engine} could delete {id} ({fate}), which {stranger}")),
             }
         }
         disowned
     }
 
     /// What stands against installing `rendered` under a free name. Only its hooks can delete anything.
-    pub async fn guard_install(&self, rendered: &Revision) -> Preparation {
+    pub(super) async fn guard_install(&self, rendered: &Revision) -> Preparation {
         let (doomed, mut preparation) =
             (doomed_by_patch(&[], rendered, false, Some(Moment::Install)), Preparation::default());
         self.guard(&History::default(), rendered, doomed, &mut preparation).await;

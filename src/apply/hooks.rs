@@ -10,7 +10,7 @@ use crate::release::{History, Moment, Object, Revision};
 
 impl Run<'_> {
     /// The live objects that stand where the hooks of `target` will be created, and that are safe to delete.
-    pub async fn hooks_in_the_way(&self, target: &Revision, moment: Moment) -> Vec<(Object, Live)> {
+    pub(super) async fn hooks_in_the_way(&self, target: &Revision, moment: Moment) -> Vec<(Object, Live)> {
         let mut found = Vec::new();
         for hook in target.hook_objects(|hook| !hook.replaces && hook.moments.contains(&moment)) {
             let live = self.live(&hook).await;

@@ -3,6 +3,7 @@
 //! Everything starts at a [`Deployer`].
 
 mod action;
+mod border;
 mod build;
 mod chart;
 mod cleanup;
@@ -14,6 +15,7 @@ mod events;
 mod failure;
 mod fix;
 mod guard;
+mod helm_gaps;
 mod hooks;
 mod ledger;
 mod options;
@@ -40,7 +42,8 @@ mod wait;
 mod write;
 
 pub use action::ActionResult;
-pub use connection::{Connection, TillerOptions};
+pub(crate) use build::{Built, build};
+pub use connection::{Connection, HelmOptions, TillerOptions};
 pub use delete::{DeleteOptions, Deletion};
 pub use deployer::{Controls, Deployer};
 pub use events::{Activity, DeployAction, Event, Observer};
@@ -50,6 +53,8 @@ pub use preview::{Preview, Step, StepAction};
 pub use report::{ActionReport, ChartReport, Outcome, ReleaseReport, ReleaseSummary, Report, Results};
 pub use resume::CommandLine;
 pub use rollback::RollbackOptions;
+pub(crate) use rollout::to_build;
+pub(crate) use run::{Run, locked};
 pub use status::{ChartStatus, StatusWatch};
 pub use test::TestTarget;
 

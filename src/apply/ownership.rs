@@ -29,7 +29,7 @@ impl Live {
 }
 
 /// An owner other than the release at hand.
-pub(super) enum Stranger {
+pub(crate) enum Stranger {
     Release(String),
     /// It was there before the release first named it.
     Earlier,
@@ -58,7 +58,7 @@ impl Stranger {
 }
 
 impl Run<'_> {
-    pub async fn live(&self, object: &Object) -> Live {
+    pub(super) async fn live(&self, object: &Object) -> Live {
         let Some(cluster) = self.cluster() else { return Live::Unknown };
         match cluster.get_object(object.api_version(), &object.id).await {
             Ok(found) => found.map_or(Live::Absent, Live::Present),

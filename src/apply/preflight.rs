@@ -15,7 +15,7 @@ const AT_ONCE: usize = 16;
 
 impl Run<'_> {
     /// Reads the records of the charts that need one, and learns the secrets in their actions.
-    pub async fn open_ledger(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Ledger, Failure> {
+    pub(super) async fn open_ledger(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Ledger, Failure> {
         let (ledger, mut reads, mut unset) = (Ledger::default(), Vec::new(), BTreeSet::new());
         for chart in manifest.charts() {
             chart.staging.actions.iter().for_each(|action| self.learn_action(action));
@@ -37,7 +37,7 @@ impl Run<'_> {
     }
 
     /// Every reason why the run may not start on account of this chart.
-    pub fn objections(
+    pub(super) fn objections(
         &self,
         chart: &Chart,
         hold: Option<Point>,

@@ -91,9 +91,12 @@ impl Operation<'_> {
 }
 
 impl Run<'_> {
-    pub async fn prepare(&self, operation: &Operation<'_>) -> Preparation {
+    pub(super) async fn prepare(&self, operation: &Operation<'_>) -> Preparation {
         let Operation { history, base, target, force, hooks } = *operation;
         let mut preparation = Preparation::default();
+        if let Some(why) = history.barred() {
+            return Preparation { obstacles: vec![why.into()], ..preparation };
+        }
         let adopted = self.leftovers(operation, &mut preparation).await;
         let doomed = match target {
             Some(target) => doomed_by_patch(&[base.objects(), &adopted].concat(), target, force, hooks),
@@ -103,7 +106,8 @@ impl Run<'_> {
         if base.outcome != Status::Deployed {
             self.refuse_takeovers(operation, &mut preparation).await;
         }
-        for reset in operation.resets(&adopted).into_iter().chain(self.takeovers(operation).await) {
+        let resets = operation.resets(&adopted).into_iter().chain(self.resets_for_helm(operation, &adopted));
+        for reset in resets.chain(self.takeovers(operation).await) {
             let mut live = match self.live(&reset.wanted).await {
                 Live::Present(live) => live,
                 Live::Unknown if reset.matters() => {
@@ -132,6 +136,7 @@ impl Run<'_> {
         if hooks == Some(Moment::Install) {
             preparation.fixes.extend(self.spent_jobs(operation, &adopted).await.into_iter().map(Fix::Delete));
         }
+        preparation.fixes.extend(self.deletions_for_helm(operation, &adopted).await);
         if !adopted.is_empty() || !disowned.is_empty() {
             preparation.fixes.push(Fix::Amend { revision: base.clone(), adopted, disowned });
         }

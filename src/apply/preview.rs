@@ -300,13 +300,13 @@ impl Job<'_> {
             draft
                 .main
                 .notes
-                .push("Tiller renders nothing until the record is repaired; the data guard runs after that".into());
+                .push("nothing is rendered until the record is repaired; the data guard runs after that".into());
             return;
         }
         let Survey { request, preparation, rendered } = match self.survey(mode, history, true).await {
             Ok(survey) => survey,
             // A chart may well use a kind that an earlier chart of the same run defines.
-            Err(failure) if failure.message.contains("no matches for kind") => {
+            Err(failure) if crate::helm::is_unknown_kind(&failure.message) => {
                 return draft
                     .main
                     .notes
@@ -320,6 +320,9 @@ impl Job<'_> {
         {
             draft.main.unstable_fields = plan::unstable_fields(first, &second);
         }
+        if let Some((base, rendered)) = draft.base.as_ref().zip(rendered.as_ref()) {
+            self.run.note_hand_edits(base, rendered, &mut draft.main).await;
+        }
         draft.rendered = rendered;
     }
 
@@ -331,6 +334,7 @@ impl Job<'_> {
             main.diffs.extend(plan::object_diffs(installed.map_or(&[], |base| base.objects()), rendered, secrets));
             let recreated = main.action == StepAction::Upgrade && self.chart.upgrade.recreate_pods;
             main.restarts.extend(installed.iter().flat_map(|base| plan::restarts(base, rendered, recreated)));
+            main.restarts = indexmap::IndexSet::<_>::from_iter(main.restarts).into_iter().collect();
         }
         if main.action == StepAction::Upgrade && !self.options.skip_pre_upgrade {
             main.notes.extend(

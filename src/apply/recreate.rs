@@ -149,7 +149,7 @@ impl Job<'_> {
 
 impl Run<'_> {
     /// Brings back the recorded counts, going by the release as it was last read. Returns whether there were any.
-    pub async fn scale_up(&self, chart: &str, release: &str, ledger: &Ledger) -> Result<bool, Failure> {
+    pub(super) async fn scale_up(&self, chart: &str, release: &str, ledger: &Ledger) -> Result<bool, Failure> {
         let (parked, history) = (ledger.get(release).parked, self.seen(release));
         for workload in &parked {
             let id = workload.id();

@@ -44,6 +44,7 @@ impl Run<'_> {
     pub async fn roll_back(&self, chart: &str, name: &str, options: &RollbackOptions) -> Result<String, Failure> {
         let RollbackOptions { revision, timeout, wait, hooks, force, recreate_pods } = *options;
         let history = self.history(name).await?;
+        history.barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
         let base = history.latest().ok_or_else(|| Failure::new(format!("there is no release named {name}")))?;
         // Tiller's own default is the revision before the latest, even a FAILED one.
         let target = match revision {

@@ -152,6 +152,8 @@ impl<'a> Rollout<'a> {
             let oversized = if stored { None } else { job.check_size(None).err().map(|failure| failure.message) };
             let mut objections = self.run.objections(chart, turn.hold, ledger, self.options);
             objections.extend(self.run.forbidden_actions(chart, self.options));
+            let is_left = chart.staging.state == DesiredState::Unchanged;
+            objections.extend(self.run.seen(&chart.release).barred().filter(|_| !is_left).map(String::from));
             problems
                 .extend(oversized.into_iter().chain(objections).map(|problem| format!("{}: {problem}", chart.name)));
         }
@@ -255,8 +257,10 @@ impl<'a> Rollout<'a> {
             if let Some(what) =
                 locked(&self.run.in_flight).get(release).filter(|_| chart.outcome == Outcome::Interrupted)
             {
-                (chart.outcome, chart.reason) =
-                    (Outcome::Unknown, format!("interrupted during its {what}, which Tiller carries on with"));
+                (chart.outcome, chart.reason) = (
+                    Outcome::Unknown,
+                    format!("interrupted during its {what}, which {} carries on with", self.run.engine().kind()),
+                );
             }
             chart.actions.clone_from(&written.actions);
             report.purge.extend(written.purged.then(|| release.clone()));
@@ -291,7 +295,7 @@ pub(super) fn horizon(selected: &Manifest, options: &ApplyOptions) -> Result<Hor
 }
 
 /// The charts that need their source. That of a retired chart may be long gone.
-pub(super) fn to_build(manifest: &Manifest) -> Manifest {
+pub(crate) fn to_build(manifest: &Manifest) -> Manifest {
     let mut part = manifest.clone();
     for group in &mut part.groups {
         group.charts.retain(|chart| chart.staging.state == DesiredState::Deployed);

@@ -1,6 +1,7 @@
 //! What every step of one run shares.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -11,18 +12,19 @@ use super::failure::listing;
 use super::{Activity, Cause, Connection, Controls, Event, Failure, Permits};
 use crate::cluster::{Cluster, ClusterError, Lock, LockInfo};
 use crate::health::Watcher;
-use crate::release::{Engine, EngineError, History, Releases, Revision};
+use crate::manifest::Manifest;
+use crate::release::{Engine, EngineError, History, Homes, Releases, Revision};
 use crate::secrets::Secrets;
 
 /// The pause between two looks at a release that is changing.
 pub(super) const POLL: Duration = Duration::from_millis(500);
 
 /// A poisoned lock only means that another step panicked; the data is plain and still good.
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) struct Run<'a> {
+pub(crate) struct Run<'a> {
     pub connection: &'a Connection,
     pub controls: &'a Controls,
     /// The Manifest's name, or nothing.
@@ -38,15 +40,24 @@ pub(super) struct Run<'a> {
     /// The releases that one command removes together.
     pub leaving: Mutex<Vec<String>>,
     pub warnings: Mutex<Vec<String>>,
+    /// Whether the releases that the other engine keeps could all be listed.
+    pub border_seen: AtomicBool,
+    engine: Arc<dyn Engine>,
     lock_lost: OnceLock<CancellationToken>,
 }
 
 impl<'a> Run<'a> {
-    pub fn new(connection: &'a Connection, controls: &'a Controls, manifest: &'a str, permits: Permits) -> Self {
+    /// A run over a Manifest.
+    pub fn about(connection: &'a Connection, controls: &'a Controls, manifest: &'a Manifest, permits: Permits) -> Self {
+        let homes = manifest.charts().map(|chart| (chart.release.clone(), chart.namespace.clone())).collect();
+        Self { manifest: &manifest.name, ..Self::new(connection, controls, permits, homes) }
+    }
+
+    pub fn new(connection: &'a Connection, controls: &'a Controls, permits: Permits, homes: Homes) -> Self {
         Self {
             connection,
             controls,
-            manifest,
+            manifest: "",
             permits,
             secrets: Secrets::new(controls.show_secrets),
             watcher: connection.cluster.clone().map(Watcher::new),
@@ -54,12 +65,14 @@ impl<'a> Run<'a> {
             in_flight: Mutex::default(),
             leaving: Mutex::default(),
             warnings: Mutex::default(),
+            border_seen: AtomicBool::new(false),
+            engine: connection.engine.scoped(homes).unwrap_or_else(|| connection.engine.clone()),
             lock_lost: OnceLock::new(),
         }
     }
 
     pub fn engine(&self) -> &dyn Engine {
-        &*self.connection.engine
+        &*self.engine
     }
 
     pub fn cluster(&self) -> Option<&Cluster> {
@@ -75,7 +88,7 @@ impl<'a> Run<'a> {
         (self.controls.observer)(&event);
     }
 
-    pub fn span<'s>(&'s self, chart: &'s str, activity: Activity) -> Span<'s> {
+    pub(super) fn span<'s>(&'s self, chart: &'s str, activity: Activity) -> Span<'s> {
         Span::start(&self.controls.observer, self.manifest, chart, activity)
     }
 
@@ -99,8 +112,9 @@ impl<'a> Run<'a> {
 
     /// Reads every release.
     pub async fn observe_all(&self) -> Result<(), Failure> {
-        let releases =
-            self.engine().list().await.map_err(|error| self.foreign(error).within("cannot list the releases"))?;
+        let (own, others) = tokio::join!(self.engine().list(), self.beyond_the_border());
+        let mut releases = own.map_err(|error| self.foreign(error).within("cannot list the releases"))?;
+        releases.extend(others?);
         releases.values().flat_map(History::iter).for_each(|revision| self.secrets.learn_revision(revision));
         *locked(&self.releases) = releases;
         Ok(())
@@ -113,19 +127,32 @@ impl<'a> Run<'a> {
 
     /// Reads a release afresh, with its whole history.
     pub async fn history(&self, name: &str) -> Result<History, Failure> {
-        let history = self.engine().history(name).await;
+        if self.seen(name).barred().is_some() {
+            return Ok(self.seen(name));
+        }
+        let history = match self.engine().history(name).await {
+            Ok(history) if history.latest().is_none() => Ok(self.tombstone(name).await?),
+            read => read,
+        };
         Ok(self
             .remember(name, history.map_err(|error| self.foreign(error).within(format_args!("cannot read {name}")))?))
     }
 
     /// Reads a release afresh. The whole history is fetched only if the latest revision does not tell enough.
     pub async fn look(&self, name: &str) -> Result<History, Failure> {
+        if self.seen(name).barred().is_some() {
+            return Ok(self.seen(name));
+        }
         let latest =
             self.latest(name).await.map_err(|error| self.foreign(error).within(format_args!("cannot read {name}")))?;
         let (seen, state) =
             (self.seen(name), |revision: &Arc<Revision>| (revision.number, revision.status, revision.written));
         if seen.is_plain() && seen.latest().map(state) == latest.as_ref().map(state) {
-            return Ok(self.remember(name, latest.into_iter().collect()));
+            let history = match latest {
+                Some(latest) => [latest].into_iter().collect(),
+                None => self.tombstone(name).await?,
+            };
+            return Ok(self.remember(name, history));
         }
         self.history(name).await
     }
@@ -225,7 +252,13 @@ impl<'a> Run<'a> {
         match self.in_flight_list() {
             list if list.is_empty() => Failure::of(Cause::Interrupted, "interrupted"),
             list => {
-                let message = listing("interrupted; Tiller carries on with these, and their outcome is unknown:", list);
+                let message = listing(
+                    &format!(
+                        "interrupted; {} carries on with these, and their outcome is unknown:",
+                        self.engine().kind()
+                    ),
+                    list,
+                );
                 Failure { outcome_unknown: true, ..Failure::of(Cause::Interrupted, message) }
             }
         }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::failure::listing;
 use super::run::{Run, locked};
-use super::write::CALL_MARGIN;
+use super::write::{CALL_MARGIN, is_timeout};
 use super::{Cause, Failure, Outcome, ReleaseReport};
 use crate::manifest::{Chart, Labels, Test};
 use crate::release::Moment;
@@ -17,7 +17,8 @@ use crate::release::Moment;
 pub struct TestTarget {
     /// How to test it. One that is not enabled is reported as skipped.
     pub test: Test,
-    release: String,
+    pub(super) release: String,
+    pub(super) namespace: Option<String>,
     labels: Labels,
     must_exist: bool,
 }
@@ -25,12 +26,24 @@ pub struct TestTarget {
 impl TestTarget {
     /// The release of this full name, which has to exist.
     pub fn named(release: &str) -> Self {
-        Self { test: Test::default(), release: release.into(), labels: Labels::new(), must_exist: true }
+        Self {
+            test: Test::default(),
+            release: release.into(),
+            namespace: None,
+            labels: Labels::new(),
+            must_exist: true,
+        }
     }
 
     /// A chart's release, which is skipped if it is not installed.
     pub fn of(chart: &Chart) -> Self {
-        Self { test: chart.test, release: chart.release.clone(), labels: chart.wait.labels.clone(), must_exist: false }
+        Self {
+            test: chart.test,
+            release: chart.release.clone(),
+            namespace: Some(chart.namespace.clone()),
+            labels: chart.wait.labels.clone(),
+            must_exist: false,
+        }
     }
 }
 
@@ -39,6 +52,7 @@ impl Run<'_> {
     pub async fn test(&self, chart: &str, release: &str, test: Test, labels: &Labels) -> Result<(), Failure> {
         self.may_go_on()?;
         let history = self.seen(release);
+        history.barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
         let latest = history.latest().ok_or_else(|| Failure::new(format!("there is no release named {release}")))?;
         let pods: Vec<_> = latest
             .hook_objects(|hook| hook.moments.contains(&Moment::Test))
@@ -66,8 +80,11 @@ impl Run<'_> {
         if result.failures.is_empty() {
             return Ok(());
         }
-        let cause =
-            if result.failures.iter().any(|text| text.contains("timed out")) { Cause::TimedOut } else { Cause::Failed };
+        let cause = if result.failures.iter().any(|text| text.contains("timed out") || is_timeout(text)) {
+            Cause::TimedOut
+        } else {
+            Cause::Failed
+        };
         Err(Failure::of(
             cause,
             listing("the tests failed:", result.failures.iter().map(|text| self.secrets.mask(text))),
@@ -76,8 +93,9 @@ impl Run<'_> {
 
     /// Tests every target, going on after a failure.
     pub async fn test_all(&self, targets: &[TestTarget], reports: &Mutex<Vec<ReleaseReport>>) -> Result<(), Failure> {
-        let mut failures = Vec::new();
-        for TestTarget { test, release, labels, must_exist } in targets {
+        let (mut failures, others) = (Vec::new(), self.beyond_the_border().await?);
+        locked(&self.releases).extend(others);
+        for TestTarget { test, release, labels, must_exist, .. } in targets {
             self.may_go_on()?;
             let installed = self.history(release).await?.last_good().is_some();
             let report = if !test.enabled {

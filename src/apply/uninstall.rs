@@ -13,14 +13,14 @@ use crate::release::{History, Object, Status};
 
 impl Run<'_> {
     /// Changes nothing. `history` must be the whole history.
-    pub async fn prepare_uninstall(&self, history: &History) -> Preparation {
-        match history.latest().filter(|latest| latest.status != Status::Deleted) {
+    pub(super) async fn prepare_uninstall(&self, history: &History) -> Preparation {
+        match history.latest().filter(|latest| latest.status != Status::Deleted || latest.barred.is_some()) {
             Some(base) => self.prepare(&Operation { history, base, target: None, force: false, hooks: None }).await,
             None => Preparation::default(),
         }
     }
 
-    pub async fn uninstall(
+    pub(super) async fn uninstall(
         &self,
         chart: &str,
         history: &History,
@@ -42,7 +42,10 @@ impl Run<'_> {
         let stayed: Vec<_> =
             self.survivors(history).await.into_iter().filter(|(_, going)| !going).map(|(id, _)| id).collect();
         if !stayed.is_empty() {
-            self.warn(chart, &listing(&format!("{} is gone, but Tiller left these behind:", latest.name), stayed));
+            self.warn(
+                chart,
+                &listing(&format!("{} is gone, but {} left these behind:", latest.name, self.engine().kind()), stayed),
+            );
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ pub(super) fn kinds_and_names<'a>(
 impl Run<'_> {
     /// Says once what a run without Kubernetes access leaves out.
     pub fn warn_of_skipped_work(&self, manifest: &Manifest, options: &ApplyOptions) {
-        if self.cluster().is_some() || !self.engine().renders() {
+        if self.cluster().is_some() || self.engine().is_sandbox() {
             return;
         }
         let count = |wanted: fn(&Chart) -> bool| manifest.charts().filter(|chart| wanted(chart)).count();

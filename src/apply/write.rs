@@ -8,12 +8,17 @@ use tokio::time::Instant;
 use super::run::{POLL, Run, locked};
 use super::{Activity, Cause, Failure};
 use crate::chart::{self, Inputs};
-use crate::release::{EngineError, Revision, Status};
+use crate::release::{EngineError, EngineKind, Revision, Status};
 
 /// The engine applies a timeout to each hook and wait separately, so the whole call gets this much more.
 pub(super) const CALL_MARGIN: Duration = Duration::from_secs(60);
 /// How long a broken call gets to show up in the history, and a silent engine to come back.
 const GRACE: Duration = Duration::from_secs(30);
+
+/// Whether an engine's error says that its own wait ran out.
+pub(super) fn is_timeout(error: &str) -> bool {
+    ["timed out waiting for the condition", "context deadline exceeded"].iter().any(|text| error.contains(text))
+}
 
 /// What a successful write leaves as the latest revision.
 #[derive(Clone, Copy)]
@@ -69,12 +74,13 @@ impl Goal<'_> {
 
 impl Run<'_> {
     /// Returns the latest revision as it is stored afterwards.
-    pub async fn write(
+    pub(super) async fn write(
         &self,
         write: Write<'_>,
         call: impl Future<Output = Result<(), EngineError>>,
     ) -> Result<Option<Arc<Revision>>, Failure> {
         self.may_go_on()?;
+        self.seen(write.release).barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
         locked(&self.in_flight).insert(write.release.into(), write.what);
         let (deadline, limit) = (Instant::now() + write.timeout, write.timeout + CALL_MARGIN);
         let silent = || Err(EngineError::Unknown(format!("there was no answer in {} s", limit.as_secs())));
@@ -103,8 +109,7 @@ impl Run<'_> {
                 if !failure.outcome_unknown {
                     _ = self.history(write.release).await;
                 }
-                let timed_out = failure.message.contains("timed out waiting for the condition");
-                let cause = if timed_out { Cause::TimedOut } else { failure.cause };
+                let cause = if is_timeout(&failure.message) { Cause::TimedOut } else { failure.cause };
                 let message = format!("the {} failed: {}", write.what, self.secrets.mask(&failure.message));
                 Err(Failure { cause, message, ..failure })
             }
@@ -119,7 +124,7 @@ impl Run<'_> {
         broken: Option<String>,
     ) -> Result<Option<Arc<Revision>>, Failure> {
         let grace = Instant::now() + write.timeout.min(GRACE);
-        let deadline = deadline.max(grace);
+        let (deadline, engine) = (deadline.max(grace), self.engine().kind());
         loop {
             let (state, give_up, cause) = match self.latest(write.release).await {
                 Err(error) => (format!("the history cannot be read: {error}"), deadline, Cause::Failed),
@@ -127,13 +132,14 @@ impl Run<'_> {
                     (Sight::Done, _) => return Ok(latest),
                     (Sight::Ended(text), _) => return Err(Failure::new(text)),
                     (Sight::NotBegun, None) => {
-                        return Err(Failure::new(
-                            "Tiller reported success, but its store does not show it; see Tiller's log",
-                        ));
+                        return Err(Failure::new(format!(
+                            "{engine} reported success, but its store does not show it{}",
+                            if engine == EngineKind::Tiller { "; see Tiller's log" } else { "" }
+                        )));
                     }
                     (Sight::Running(status), None) => {
                         return Err(Failure::new(format!(
-                            "Tiller reported success, but the release is still {status}"
+                            "{engine} reported success, but the release is still {status}"
                         )));
                     }
                     (Sight::Running(status), Some(_)) => {
@@ -148,7 +154,7 @@ impl Run<'_> {
             };
             if Instant::now() >= give_up {
                 let call = broken
-                    .map_or_else(|| "Tiller reported success".into(), |why| format!("the call broke off ({why})"));
+                    .map_or_else(|| format!("{engine} reported success"), |why| format!("the call broke off ({why})"));
                 let message =
                     format!("{call}, and {state}. It was not sent again; the next apply goes on from what is stored");
                 return Err(Failure { cause, message, outcome_unknown: true });

@@ -22,10 +22,15 @@ pub(crate) enum Error {
     TooLarge,
 }
 
-/// The values that a request's templates would see. With no `given` message at all, the root chart's defaults are skipped.
+/// The values that templates would see.
+pub(crate) fn of_table(chart: &Chart, given: Table) -> Result<Table, Error> {
+    over_defaults(chart, given, &mut Budget::default())
+}
+
+/// The same for a request. With no `given` message at all, the root chart's defaults are skipped.
 pub(crate) fn of_request(chart: &Chart, given: Option<&Config>) -> Result<Table, Error> {
     match given {
-        Some(config) => over_defaults(chart, go::read(&config.raw).map_err(Error::Given)?, &mut Budget::default()),
+        Some(config) => of_table(chart, go::read(&config.raw).map_err(Error::Given)?),
         None => for_subcharts(chart, Table::new(), &mut Budget::default()),
     }
 }

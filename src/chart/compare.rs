@@ -10,6 +10,7 @@ use prost::Message;
 
 use super::{Chart, defaults, name, tree};
 use crate::hapi::chart::Metadata;
+use crate::manifest::Remedies;
 use crate::yaml::{self, Node, Position, go};
 
 /// The first line of values under `compat: helm`. It is stored with them, so a revision tells how it was built.
@@ -20,9 +21,20 @@ pub(crate) const HELM_MARK: &str = "# windlass/v1 compat: helm\n";
 pub(crate) struct Inputs<'a> {
     pub chart: &'a Chart,
     pub values: &'a str,
+    /// What Helm's copy of the chart makes up for. It is `None` under Tiller.
+    pub remedies: Option<Remedies>,
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
+    /// The values in the form in which they are compared. Helm stores them parsed, so there their spelling is lost.
+    pub fn compared_values(self) -> Cow<'a, str> {
+        match self.remedies.and_then(|_| go::read(self.values).ok()) {
+            Some(table) => go::write(&table).into(),
+            // Helm 2's own client can store empty text where Armada stores `{}`.
+            None if self.values.trim().is_empty() => "{}\n".into(),
+            None => self.values.into(),
+        }
+    }
     fn is_helm(self) -> bool {
         self.values.starts_with(HELM_MARK)
     }
@@ -60,9 +72,10 @@ pub(crate) fn template_path(name: &str) -> Cow<'_, str> {
 /// Every difference between two sets of inputs.
 pub(crate) fn changes<'a>(old: Inputs<'a>, new: Inputs<'a>) -> Vec<Change> {
     let mut comparison = Comparison { as_helm: old.is_helm() || new.is_helm(), found: Vec::new() };
-    // Helm's own client can store empty text where Armada stores `{}`.
-    let overrides = |text: &'a str| if text.trim().is_empty() { "{}\n" } else { text };
-    comparison.yaml("values", ".", overrides(old.values), overrides(new.values));
+    if let Some((before, after)) = old.remedies.zip(new.remedies).filter(|(before, after)| before != after) {
+        comparison.found.push(format!("remedies changed from {before} to {after}"));
+    }
+    comparison.yaml("values", ".", &old.compared_values(), &new.compared_values());
     // Nearly always the two are equal byte for byte, which takes no allocation to see.
     if old.chart != new.chart {
         comparison.chart("", old.chart, new.chart);

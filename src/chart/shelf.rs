@@ -13,6 +13,8 @@ pub(crate) enum Style {
     Armada(TemplateNames),
     /// The chart still has to go through [`resolve`](super::resolve).
     Helm,
+    /// For Helm 3 and later, which read the files themselves. `Chart.yaml` is among them.
+    AsWritten,
 }
 
 /// Where a chart's subcharts come from.
@@ -51,7 +53,7 @@ impl Shelf {
             let mut noted = Vec::new();
             let chart = match style {
                 Style::Armada(names) => armada::load(folder, names, &mut noted),
-                Style::Helm => helm::load(folder, subcharts, &mut noted),
+                Style::Helm | Style::AsWritten => helm::load(folder, subcharts, style == Style::AsWritten, &mut noted),
             };
             (chart, noted)
         });

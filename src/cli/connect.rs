@@ -1,9 +1,9 @@
-//! The options that say which Tiller and which cluster.
+//! The options that say which engine and which cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use windlass::apply::{Cause, Connection, Controls, Deployer, Failure, TillerOptions};
+use windlass::apply::{Cause, Connection, Controls, Deployer, Failure, HelmOptions, TillerOptions};
 use windlass::cluster::{AccessOptions, Cluster};
 use windlass::tiller::{Address, TlsOptions};
 
@@ -17,12 +17,17 @@ pub struct Connect {
     #[arg(long, value_name = "DIR", require_equals = true, conflicts_with_all = ["tiller_host", "tiller_port"])]
     #[allow(clippy::option_option)]
     sandbox: Option<Option<PathBuf>>,
+    /// Have the sandbox render templates with Helm
+    #[arg(long, requires = "sandbox")]
+    render: bool,
     /// Do without Kubernetes access: no lock, no resource waits, no pre-upgrade actions
     #[arg(long)]
     tiller_only: bool,
     /// What stores and applies releases
-    #[arg(long, default_value = "tiller", value_parser = ["tiller"])]
-    engine: String,
+    #[arg(long, value_enum, default_value_t)]
+    engine: Engine,
+    #[command(flatten)]
+    helm: HelmProgram,
     /// Tiller's address; repeat it for replicas [default: $HELM_HOST, then armada.conf, then the ready Tiller pods]
     #[arg(long, visible_alias = "host", value_name = "HOST[:PORT]")]
     tiller_host: Vec<String>,
@@ -46,6 +51,22 @@ pub struct Connect {
     bearer_token: Option<String>,
     #[command(flatten)]
     tls: Tls,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Engine {
+    /// Helm 2's Tiller
+    #[default]
+    Tiller,
+    /// The helm program, 3.9 or later
+    Helm,
+}
+
+#[derive(Args, Clone)]
+pub struct HelmProgram {
+    /// The Helm 3 or 4 program
+    #[arg(long, env = "WINDLASS_HELM_BIN", default_value = "helm", value_name = "PROGRAM")]
+    pub helm_bin: PathBuf,
 }
 
 #[derive(Args, Clone)]
@@ -85,16 +106,15 @@ impl Connected {
 impl Connect {
     pub async fn open(&self, context: &Context, config: &Config) -> Result<Connected, Failure> {
         let connected = context.unless_stopped(self.connect(config)).await?;
-        if connected.connection.is_sandbox() {
-            context
-                .progress
-                .line("", "sandbox: releases are recorded, but no template is rendered and no object is created");
-        }
+        connected.connection.caveat().iter().for_each(|caveat| context.progress.line("", caveat));
         Ok(connected)
     }
 
     /// Fails if the options cannot work, without needing Tiller to be up. Opens the sandbox if they ask for it.
     pub async fn check(&self, config: &Config) -> Result<Option<Connected>, Failure> {
+        if self.engine == Engine::Helm {
+            return self.helm(config).await.map(|_| None);
+        }
         match (&self.sandbox, self.tiller(config)?.host, self.cluster().await?) {
             (Some(_), ..) | (_, None, None) => self.connect(config).await.map(Some),
             _ => Ok(None),
@@ -102,12 +122,17 @@ impl Connect {
     }
 
     pub async fn connect(&self, config: &Config) -> Result<Connected, Failure> {
+        let sandbox = async |folder: &Path| match self.render {
+            true => Connection::rendering_sandbox(folder, &self.helm.helm_bin).await,
+            false => Connection::sandbox(folder).await,
+        };
         match &self.sandbox {
-            Some(Some(folder)) => Ok(Connected { connection: Connection::sandbox(folder).await?, _folder: None }),
+            _ if self.engine == Engine::Helm => Ok(Connected { connection: self.helm(config).await?, _folder: None }),
+            Some(Some(folder)) => Ok(Connected { connection: sandbox(folder).await?, _folder: None }),
             Some(None) => {
                 let folder =
                     tempfile::tempdir().map_err(|error| Failure::new(format!("cannot make a sandbox: {error}")))?;
-                Ok(Connected { connection: Connection::sandbox(folder.path()).await?, _folder: Some(folder) })
+                Ok(Connected { connection: sandbox(folder.path()).await?, _folder: Some(folder) })
             }
             None => Ok(Connected {
                 connection: Connection::tiller(&self.tiller(config)?, self.cluster().await?).await?,
@@ -116,18 +141,34 @@ impl Connect {
         }
     }
 
+    /// A connection through Helm, whatever `--engine` says.
+    pub async fn helm(&self, config: &Config) -> Result<Connection, Failure> {
+        if self.tiller_only || self.sandbox.is_some() {
+            let text =
+                "--engine helm needs a cluster, as a migration does; to rehearse with Helm, pass --sandbox --render";
+            return Err(Failure::of(Cause::Usage, text));
+        }
+        let (tiller, mut options) = (self.tiller(config)?, HelmOptions::default());
+        (options.program, options.tiller_namespace, options.lock) =
+            (self.helm.helm_bin.clone(), tiller.namespace, tiller.lock);
+        Connection::helm(&options, Cluster::connect(&self.access()).await.map_err(Failure::new)?).await
+    }
+
+    fn access(&self) -> AccessOptions {
+        AccessOptions {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.kube_context.clone(),
+            bearer_token: self.bearer_token.clone(),
+        }
+    }
+
     /// `None` if the options rule a cluster out.
     pub async fn cluster(&self) -> Result<Option<Cluster>, Failure> {
         if self.tiller_only || self.sandbox.is_some() {
             return Ok(None);
         }
-        let access = AccessOptions {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.kube_context.clone(),
-            bearer_token: self.bearer_token.clone(),
-        };
         let hint = "Pass --tiller-only to do without Kubernetes, or --sandbox to rehearse";
-        Cluster::connect(&access).await.map(Some).map_err(|error| Failure::new(format!("{error}\n{hint}")))
+        Cluster::connect(&self.access()).await.map(Some).map_err(|error| Failure::new(format!("{error}\n{hint}")))
     }
 
     fn tiller(&self, config: &Config) -> Result<TillerOptions, Failure> {

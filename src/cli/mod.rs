@@ -7,12 +7,14 @@ mod completions;
 mod config;
 mod connect;
 mod context;
+mod export;
 mod fetch;
 #[cfg(test)]
 mod help;
 mod init;
 mod input;
 mod live;
+mod migrate;
 mod observe;
 mod output;
 mod plan;
@@ -36,7 +38,7 @@ use tracing_subscriber::prelude::*;
 
 use context::Context;
 
-/// Applies Airship Armada manifests through Helm 2's Tiller.
+/// Applies Airship Armada manifests through Helm 2's Tiller, and migrates them to Helm 3 or later.
 #[derive(Parser)]
 #[command(version, max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {
@@ -116,10 +118,19 @@ enum Command {
     /// Serve Armada's REST API
     #[command(after_help = "Example:\n  windlass serve --listen :8000 --auth token --token-file tokens")]
     Serve(serve::Serve),
+    /// Move releases from Tiller to Helm 3 or later, with no pod restarted
+    #[command(
+        subcommand,
+        after_help = "Example:\n  windlass migrate check site.yaml\n  windlass migrate run site.yaml --backup backup"
+    )]
+    Migrate(migrate::Migrate),
+    /// Write a site out for Helmfile or Flux
+    #[command(subcommand, after_help = "Example:\n  windlass export helmfile site.yaml --out helmfile")]
+    Export(export::Export),
     /// Work with the actions in `metadata.rollout`
     #[command(subcommand, after_help = "Example:\n  windlass action run keystone:rotate-keys site.yaml")]
     Action(action::Action),
-    /// Work with the embedded Tiller, which renders no template and creates no object
+    /// Work with the embedded Tiller, which creates no object
     #[command(subcommand, after_help = "Example:\n  windlass sandbox serve --dir rehearsal")]
     Sandbox(sandbox::Sandbox),
     /// Write an example site to a folder
@@ -150,6 +161,8 @@ impl Command {
             Self::Tiller(command) => command.run(context).await,
             Self::Unlock(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Migrate(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
             Self::Action(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
             Self::Init(command) => command.run(context),

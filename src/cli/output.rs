@@ -2,6 +2,9 @@
 
 use std::io::{ErrorKind, Write};
 
+use console::style;
+use windlass::apply::{Diff, DiffLine};
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -72,4 +75,18 @@ pub fn outcome(outcome: windlass::apply::Outcome) -> console::StyledObject<Strin
         Skipped | Unchanged => word.dim(),
         _ => word.green(),
     }
+}
+
+/// Each diff under its subject, in colour.
+pub fn diff_lines(diffs: &[Diff]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for diff in diffs {
+        lines.push(style(&diff.subject).cyan().to_string());
+        lines.extend(diff.lines.iter().map(|line| match line {
+            DiffLine::Removed(text) => style(format!("  - {text}")).red().to_string(),
+            DiffLine::Added(text) => style(format!("  + {text}")).green().to_string(),
+            DiffLine::Context(text) => format!("    {text}"),
+        }));
+    }
+    lines
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use console::style;
-use windlass::apply::{DiffLine, Preview, Step, StepAction};
+use windlass::apply::{Preview, Step, StepAction};
 use windlass::server::Route;
 
 use super::apply::Rollout;
@@ -68,15 +68,7 @@ fn text(preview: &Preview) -> String {
 }
 
 fn details(step: &Step) -> Vec<String> {
-    let mut lines = Vec::new();
-    for diff in &step.diffs {
-        lines.push(style(&diff.subject).cyan().to_string());
-        lines.extend(diff.lines.iter().map(|line| match line {
-            DiffLine::Removed(text) => style(format!("  - {text}")).red().to_string(),
-            DiffLine::Added(text) => style(format!("  + {text}")).green().to_string(),
-            DiffLine::Context(text) => format!("    {text}"),
-        }));
-    }
+    let mut lines = output::diff_lines(&step.diffs);
     let lists = [
         ("restarts the pods of", &step.restarts),
         ("deletes data:", &step.data_loss),

@@ -20,6 +20,11 @@ pub enum Sandbox {
         /// Where the releases are kept [default: a temporary folder]
         #[arg(long, visible_alias = "sandbox")]
         dir: Option<PathBuf>,
+        /// Render templates with Helm
+        #[arg(long)]
+        render: bool,
+        #[command(flatten)]
+        helm: super::connect::HelmProgram,
     },
     /// Copy a real Tiller's records into a sandbox, to rehearse against them
     #[command(
@@ -37,22 +42,26 @@ pub enum Sandbox {
 impl Sandbox {
     pub async fn run(self, context: &Context) -> u8 {
         let result = match self {
-            Self::Serve { listen, dir } => serve(context, &listen, dir).await,
+            Self::Serve { listen, dir, render, helm } => {
+                serve(context, &listen, dir, render.then_some(helm.helm_bin)).await
+            }
             Self::Import { file, dir } => import(context, &file, &dir),
         };
         result.unwrap_or_else(|failure| context.fail(&failure))
     }
 }
 
-async fn serve(context: &Context, listen: &str, dir: Option<PathBuf>) -> Result<u8, Failure> {
+async fn serve(context: &Context, listen: &str, dir: Option<PathBuf>, helm: Option<PathBuf>) -> Result<u8, Failure> {
     let temporary = tempfile::tempdir().map_err(Failure::new)?;
-    let sandbox = sandbox::Sandbox::open(dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::new)?;
+    let mut sandbox = sandbox::Sandbox::open(dir.as_deref().unwrap_or(temporary.path())).map_err(Failure::new)?;
+    if let Some(helm) = &helm {
+        sandbox = sandbox.rendering_with(helm).await.map_err(Failure::new)?;
+    }
+    let templates =
+        if helm.is_some() { "renders templates with Helm, not as Tiller does," } else { "renders no template" };
     let (listener, address) = super::serve::listen(listen).await?;
-    let text = || {
-        format!(
-            "The sandbox listens on {address}. It records releases, but renders no template and creates no object.\n"
-        )
-    };
+    let text =
+        || format!("The sandbox listens on {address}. It records releases, but {templates} and creates no object.\n");
     context.finish(&json!({"address": address}), text, None);
     let server = sandbox.serve(listener, context.controls.stop.cancelled());
     context.controls.abort.run_until_cancelled(server).await.transpose().map_err(Failure::new)?;

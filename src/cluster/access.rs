@@ -9,7 +9,7 @@ use kube::{Client, Config};
 
 use super::error::describe;
 use super::request::within;
-use super::{Cluster, ClusterError};
+use super::{Cluster, ClusterError, Handover};
 
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
 
@@ -49,8 +49,10 @@ impl Cluster {
     }
 
     fn configure(options: &AccessOptions) -> Result<Self, ClusterError> {
-        let (mut config, inside) = load(options).map_err(ClusterError::Access)?;
+        let (mut config, mut handover) = load(options).map_err(ClusterError::Access)?;
+        let inside = matches!(handover, Handover::Pod);
         if let Some(token) = &options.bearer_token {
+            handover = Handover::token(&config, token);
             // A client certificate left in place would outrank the token.
             config.auth_info = AuthInfo { token: Some(token.as_str().into()), ..AuthInfo::default() };
         }
@@ -68,12 +70,12 @@ impl Cluster {
             (None, _) => return Err(ClusterError::Access("the kubeconfig's server has no host".into())),
         };
         let client = Client::try_from(config).map_err(|error| ClusterError::Access(describe(&error)))?;
-        Ok(Self { client, server, inside, discovered: Default::default() })
+        Ok(Self { client, server, inside, discovered: Default::default(), handover: handover.into() })
     }
 }
 
-/// The configuration, and whether it is that of the pod in which this process runs.
-fn load(options: &AccessOptions) -> Result<(Config, bool), String> {
+/// The configuration, and where it came from.
+fn load(options: &AccessOptions) -> Result<(Config, Handover), String> {
     let mut files: Vec<PathBuf> = match &options.kubeconfig {
         Some(file) => vec![file.clone()],
         None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
@@ -87,17 +89,19 @@ fn load(options: &AccessOptions) -> Result<(Config, bool), String> {
             account = "a context needs a kubeconfig".into();
         } else if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
             match Config::incluster() {
-                Ok(config) => return Ok((config, true)),
+                Ok(config) => return Ok((config, Handover::Pod)),
                 Err(error) => account = format!("the pod's service account is unusable ({error})"),
             }
         }
         let default = env::home_dir().map(|home| home.join(".kube/config")).filter(|file| file.exists());
         files.push(default.ok_or(format!("KUBECONFIG is not set, ~/.kube/config does not exist, and {account}"))?);
     }
-    Ok((read(&files, options.context.as_deref())?, false))
+    let (config, context) = read(&files, options.context.as_deref())?;
+    Ok((config, Handover::Files { files, context }))
 }
 
-fn read(files: &[PathBuf], context: Option<&str>) -> Result<Config, String> {
+/// Also returns the name of the context.
+fn read(files: &[PathBuf], context: Option<&str>) -> Result<(Config, String), String> {
     // As kubectl does, pass over the missing files of a list, unless that leaves none.
     let any_exists = files.iter().any(|file| file.exists());
     let mut merged = Kubeconfig::default();
@@ -105,8 +109,9 @@ fn read(files: &[PathBuf], context: Option<&str>) -> Result<Config, String> {
         merged = Kubeconfig::read_from(file).and_then(|next| merged.merge(next)).map_err(|e| explain(file, &e))?;
     }
     let choice = KubeConfigOptions { context: context.map(String::from), ..KubeConfigOptions::default() };
+    let chosen = choice.context.clone().or(merged.current_context.clone()).unwrap_or_default();
     let loading = Config::from_custom_kubeconfig(merged, &choice);
-    tokio::runtime::Handle::current().block_on(loading).map_err(|error| {
+    tokio::runtime::Handle::current().block_on(loading).map(|config| (config, chosen)).map_err(|error| {
         let names = env::join_paths(files).unwrap_or_default();
         explain(Path::new(&names), &error)
     })

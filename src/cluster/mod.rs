@@ -4,10 +4,12 @@ mod access;
 mod delete;
 mod discovery;
 mod error;
+mod handover;
 mod list;
 mod live;
 mod lock;
 mod log;
+mod release;
 mod request;
 #[cfg(test)]
 mod scripted;
@@ -21,6 +23,7 @@ pub use access::AccessOptions;
 pub(crate) use delete::is_test_pod;
 pub(crate) use discovery::check_namespace;
 pub use error::{ClusterError, Refusal};
+pub(crate) use handover::Handover;
 pub(crate) use list::{Detail, Selection};
 pub use lock::{Holder, Lock, LockInfo, LockOptions};
 pub(crate) use request::{once, retrying};
@@ -34,12 +37,17 @@ pub struct Cluster {
     /// Whether this process runs in a pod of the cluster, and so has a route to other pods.
     inside: bool,
     discovered: Arc<discovery::Cache>,
+    handover: Arc<Handover>,
 }
 
 impl Cluster {
     /// The API server's host and port.
     pub fn server(&self) -> &str {
         &self.server
+    }
+
+    pub(crate) fn handover(&self) -> &Handover {
+        &self.handover
     }
 
     pub(crate) fn client(&self) -> kube::Client {

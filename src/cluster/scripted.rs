@@ -25,6 +25,12 @@ impl Cluster {
             std::future::ready(Ok::<_, Infallible>(response.unwrap()))
         };
         let client = kube::Client::new(tower::service_fn(serve), "default");
-        Self { client, server: "scripted".into(), inside: false, discovered: Default::default() }
+        Self {
+            client,
+            server: "scripted".into(),
+            inside: false,
+            discovered: Default::default(),
+            handover: super::Handover::Pod.into(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::fields::Field;
 use super::{
     Chart, Compat, Position, Protection, Recipe, Staging, SuccessCodes, TemplateNames, Test, Upgrade, Values, Wait,
 };
-use super::{rollout, source_section, upgrade_section, values, wait_section};
+use super::{Remedies, remedies, rollout, source_section, upgrade_section, values, wait_section};
 use crate::release::is_dns_label;
 use crate::source::Source;
 
@@ -23,6 +23,7 @@ pub(super) struct ChartDocument {
     namespace: String,
     values: Values,
     compat: Compat,
+    remedies: Option<Remedies>,
     protection: Option<Protection>,
     wait: Wait,
     upgrade: Upgrade,
@@ -71,6 +72,7 @@ impl ChartDocument {
             namespace: namespace(&data.require("namespace")),
             values: values::read(&data.get("values"), compat),
             compat,
+            remedies: remedies::read(&root.get("metadata").get("rollout").get("remedies")),
             protection: protection(data.get("protected")),
             wait: wait_section::read(&data),
             upgrade: upgrade_section::read(data.get("upgrade")),
@@ -96,6 +98,7 @@ impl ChartDocument {
             namespace: self.namespace.clone(),
             values: self.values.clone(),
             compat: self.compat,
+            remedies: self.remedies,
             recipe,
             protection: self.protection,
             wait: self.wait.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Deletion, Position, Staging, SuccessCodes, Wait};
+use super::{Deletion, Position, Remedies, Staging, SuccessCodes, Wait};
 use crate::source::Source;
 
 /// A Manifest with its groups and charts in run order.
@@ -67,6 +67,8 @@ pub struct Chart {
     pub recipe: Arc<Recipe>,
     /// Whose rules load the chart with all its dependencies, and type its values.
     pub compat: Compat,
+    /// Which of Tiller's habits it keeps under Helm. `None` keeps those that its release has.
+    pub remedies: Option<Remedies>,
     /// What happens when the release needs repair, if it is protected.
     pub protection: Option<Protection>,
     /// What to wait for.

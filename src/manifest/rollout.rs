@@ -11,8 +11,15 @@ pub(super) fn read(metadata: &Field<'_>) -> (SuccessCodes, Staging) {
             field.warn(format_args!("is ignored{hint}"));
         }
     }
-    let rollout =
-        metadata.get("rollout").closed(&["compat", "state", "version", "strategy", "success_exit_codes", "actions"]);
+    let rollout = metadata.get("rollout").closed(&[
+        "compat",
+        "remedies",
+        "state",
+        "version",
+        "strategy",
+        "success_exit_codes",
+        "actions",
+    ]);
     (success_codes(&rollout.get("success_exit_codes")), staging(&rollout))
 }
 

@@ -1,11 +1,12 @@
 //! Which releases `--enable-chart-cleanup` may purge.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::manifest::Manifest;
-use crate::release::{History, Mark, Releases};
+use crate::manifest::{Manifest, Remedies};
+use crate::release::{History, Mark, Releases, Revision};
 
 /// A dropped chart has no timeout of its own, so an operation on its release gets Armada's default.
 const OPERATION_TIME: Duration = Duration::from_secs(900);
@@ -27,7 +28,7 @@ pub(crate) fn candidates<'a>(manifest: &Manifest, releases: &'a Releases) -> Vec
     releases
         .keys()
         .map(String::as_str)
-        .filter(|name| has_prefix(name, &manifest.prefix) && !listed.contains(name))
+        .filter(|name| has_prefix(name, &manifest.prefix) && !name.contains('/') && !listed.contains(name))
         .collect()
 }
 
@@ -35,6 +36,16 @@ pub(crate) fn candidates<'a>(manifest: &Manifest, releases: &'a Releases) -> Vec
 pub(crate) fn judge(manifest: &Manifest, name: &str, history: &History, now: Timestamp) -> Verdict {
     if let Some(other) = manifest.neighbours.iter().find(|other| other.releases.iter().any(|listed| listed == name)) {
         return Verdict::Spare(format!("Manifest `{}` lists it", other.name));
+    }
+    if let Some(why) = history.barred() {
+        return Verdict::Spare(why.into());
+    }
+    // Helm's releases come from the whole cluster, and not from one Tiller.
+    let is_far = |latest: &&Arc<Revision>| {
+        latest.remedies == Some(Remedies::NONE) && manifest.charts().all(|chart| chart.namespace != latest.namespace)
+    };
+    if history.mark().is_none() && history.latest().filter(is_far).is_some() {
+        return Verdict::Spare("somebody else installed it, in a namespace that the Manifest does not use".into());
     }
     let closer = manifest
         .neighbours

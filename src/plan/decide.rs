@@ -80,6 +80,9 @@ pub(crate) fn decide(chart: &Chart, inputs: Inputs<'_>, history: &History, circu
     if chart.staging.state == DesiredState::Unchanged {
         return Decision::new(Action::Leave, "its state is `unchanged`");
     }
+    if let Some(why) = history.barred() {
+        return Decision::new(Action::Refuse, why);
+    }
     if absent && history.latest().is_none_or(|latest| latest.status == Status::Deleted) {
         return Decision::new(Action::Leave, "its state is `absent`, and it is not installed");
     }
@@ -189,7 +192,8 @@ fn by_hand(latest: &Revision, good: Option<&Arc<Revision>>, state: &str, why: &s
     )
 }
 
-fn summary(changes: &[String]) -> String {
+/// The first few of a list, and how many follow.
+pub(crate) fn summary(changes: &[String]) -> String {
     match changes.split_at_checked(3) {
         Some((first, rest)) if !rest.is_empty() => format!("{}, and {} more", first.join(", "), rest.len()),
         _ => changes.join(", "),
@@ -218,8 +222,12 @@ mod tests {
             editable: Ok(()),
         };
         adjust(&mut circumstances);
-        let decision =
-            decide(chart, Inputs { chart: &built(), values: chart.values.yaml() }, &history(statuses), &circumstances);
+        let decision = decide(
+            chart,
+            Inputs { chart: &built(), values: chart.values.yaml(), remedies: None },
+            &history(statuses),
+            &circumstances,
+        );
         let repairs = decision.repairs.iter().map(|repair| match repair {
             Repair::Mark(revision, status) => format!("{}={status} ", revision.number),
             Repair::RollBack(revision) => format!("back to {} ", revision.number),

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -129,7 +131,10 @@ fn yaml_lines(old: &str, new: &str, secrets: &Secrets) -> Vec<DiffLine> {
 
 /// The differences in the values and the chart's files.
 pub(crate) fn input_diffs(old: Inputs<'_>, new: Inputs<'_>, secrets: &Secrets) -> Vec<Diff> {
-    let mut diffs = vec![Diff { subject: "values".into(), lines: yaml_lines(old.values, new.values, secrets) }];
+    let mut diffs = vec![Diff {
+        subject: "values".into(),
+        lines: yaml_lines(&old.compared_values(), &new.compared_values(), secrets),
+    }];
     let [before, after] =
         [old, new].map(|inputs| chart::contents(inputs.chart).into_iter().collect::<BTreeMap<_, _>>());
     let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
@@ -160,13 +165,39 @@ pub(crate) fn object_diffs(old: &[Object], new: &Revision, secrets: &Secrets) ->
         .collect()
 }
 
+/// The paths at which two versions of an object differ.
+pub(crate) fn changed_fields(old: &Json, new: &Json) -> Vec<String> {
+    differing(&leaves(old), &leaves(new)).cloned().collect()
+}
+
+/// The text of each string field, named as [`unstable_fields`] names them. A Secret's data is decoded.
+pub(crate) fn field_texts(revision: &Revision) -> BTreeMap<String, String> {
+    let mut texts = BTreeMap::new();
+    for object in revision.objects() {
+        for (path, (value, _)) in leaves(&object.body) {
+            let Some(text) = value.as_str() else { continue };
+            let is_encoded = object.id.kind == "Secret" && path.starts_with("data.");
+            let decoded = is_encoded.then(|| String::from_utf8(STANDARD.decode(text).ok()?).ok()).flatten();
+            texts.insert(format!("{}: {path}", object.id), decoded.unwrap_or_else(|| text.into()));
+        }
+    }
+    texts
+}
+
+/// Whether a change of these fields makes a workload replace its pods.
+pub(crate) fn rolls_pods(workload: &Object, fields: &[String]) -> bool {
+    matches!(workload.id.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
+        && workload.body["spec"]["updateStrategy"]["type"] != "OnDelete"
+        && fields.iter().any(|field| field.starts_with("spec.template."))
+}
+
 /// The fields in which two renderings of the same inputs differ.
 pub(crate) fn unstable_fields(first: &Revision, second: &Revision) -> Vec<String> {
     let fields = |object: &Object| match second.find(object) {
         None => vec![format!("{}: its name", object.id)],
-        Some(again) => differing(&leaves(&object.body), &leaves(&again.body))
-            .map(|path| format!("{}: {path}", object.id))
-            .collect(),
+        Some(again) => {
+            changed_fields(&object.body, &again.body).iter().map(|path| format!("{}: {path}", object.id)).collect()
+        }
     };
     first.objects().iter().flat_map(fields).collect()
 }

@@ -21,7 +21,7 @@ impl std::fmt::Display for Fate {
             Self::Removed(Removal::Uninstall) => "part of the release",
             Self::Removed(Removal::Dropped) => "no longer in the chart",
             Self::Forced => "changed, and `force` recreates what cannot be patched",
-            Self::ReplacedByHook => "a hook with the policy before-hook-creation",
+            Self::ReplacedByHook => "a hook with the policy before-hook-creation, which is Helm 3's default",
         })
     }
 }

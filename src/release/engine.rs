@@ -11,6 +11,21 @@ use crate::manifest::Upgrade;
 /// Every release by name, without superseded revisions.
 pub(crate) type Releases = BTreeMap<String, History>;
 
+/// The namespace of each release that a run's documents list.
+pub(crate) type Homes = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum EngineKind {
+    Tiller,
+    Helm,
+}
+
+impl std::fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
 /// A failed call. Its text can hold secrets.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum EngineError {
@@ -43,6 +58,8 @@ pub(crate) struct Deploy<'a> {
     pub wait: bool,
     /// Read only for [`Mode::Upgrade`].
     pub upgrade: Upgrade,
+    /// Whether Helm may adopt objects that are not marked as the release's.
+    pub take_ownership: bool,
 }
 
 pub(crate) struct Rollback<'a> {
@@ -79,10 +96,22 @@ pub(crate) struct TestResult {
 /// Writes report what the engine said; the caller reads the result back.
 #[async_trait::async_trait]
 pub(crate) trait Engine: Send + Sync {
+    fn kind(&self) -> EngineKind;
+
+    /// An engine for one run, if this one needs a namespace to tell what a name stands for.
+    fn scoped(&self, _homes: Homes) -> Option<Arc<dyn Engine>> {
+        None
+    }
+
+    /// Whether it is the embedded Tiller, which creates no object.
+    fn is_sandbox(&self) -> bool {
+        false
+    }
+
     /// The engine's version.
     fn version(&self) -> &str;
 
-    /// Whether revisions get a manifest and hooks. The sandbox's do not.
+    /// Whether revisions get a manifest and hooks. The sandbox's do only if Helm renders them.
     fn renders(&self) -> bool;
 
     /// Whether `removal` spares an object with this `helm.sh/resource-policy`.
@@ -97,6 +126,11 @@ pub(crate) trait Engine: Send + Sync {
 
     /// The whole history, superseded revisions included.
     async fn history(&self, name: &str) -> Result<History, EngineError>;
+
+    /// What a migration left in the place of this release, if the engine can be asked for that.
+    async fn tombstone(&self, _name: &str) -> Result<Option<Revision>, EngineError> {
+        Ok(None)
+    }
 
     /// What `deploy` would store. It changes nothing.
     async fn render(&self, deploy: &Deploy<'_>) -> Result<Revision, EngineError>;

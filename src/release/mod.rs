@@ -6,9 +6,13 @@ mod name;
 mod objects;
 mod revision;
 
-pub(crate) use engine::{Deploy, Edit, Engine, EngineError, Mode, Releases, Removal, Rollback, TestResult};
+pub(crate) use engine::{
+    Deploy, Edit, Engine, EngineError, EngineKind, Homes, Mode, Releases, Removal, Rollback, TestResult,
+};
 pub(crate) use mark::Mark;
 pub(crate) use name::{is_dns_label, name_problem};
-pub(crate) use objects::{Object, ObjectId, with_adopted, without, without_adopted};
+pub(crate) use objects::{
+    EMPTY_CLUSTER_IP, Object, ObjectId, manifest_of, parse as parse_objects, with_adopted, without, without_adopted,
+};
 pub use revision::Status;
-pub(crate) use revision::{History, Hook, Moment, Revision};
+pub(crate) use revision::{History, Hook, Moment, Revision, marked_failed, outcome};

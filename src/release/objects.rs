@@ -13,6 +13,10 @@ const POLICY: &str = "helm.sh/resource-policy";
 /// In a stored manifest, what follows this line was borrowed from another revision.
 const ADOPTED: &str = "\n---\n# windlass/v1: the objects below were adopted from another revision\n";
 
+/// What matches the line of an empty `clusterIP`, in Go and in Rust.
+pub(crate) const EMPTY_CLUSTER_IP: &str =
+    r#"(?m)^[ \t]+clusterIP:[ \t]*(""|''|null|~|"?<no value>"?)?([ \t]+#.*)?[ \t]*$"#;
+
 /// Built-in kinds that live in no namespace, whatever a manifest says.
 const CLUSTER_KINDS: [&str; 22] = [
     "APIService",
@@ -40,7 +44,7 @@ const CLUSTER_KINDS: [&str; 22] = [
 ];
 
 /// What Tiller matches objects by. The API group plays no part.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ObjectId {
     pub kind: String,
     /// Empty for a built-in kind that has none.
@@ -75,6 +79,38 @@ impl Object {
         body["metadata"]["annotations"][POLICY].as_str()
     }
 
+    /// The events that make it a hook, as they are written.
+    pub fn hook_events(&self) -> Option<&str> {
+        self.body["metadata"]["annotations"]["helm.sh/hook"].as_str()
+    }
+
+    /// A hook's events and its delete policies.
+    pub fn hook_settings(&self) -> [Vec<String>; 2] {
+        let policies = self.body["metadata"]["annotations"]["helm.sh/hook-delete-policy"].as_str();
+        [self.hook_events(), policies]
+            .map(|list| list.iter().flat_map(|list| list.split(',')).map(|word| word.trim().to_lowercase()).collect())
+    }
+
+    /// The object with `body`. Its text is `text` if that says the same, and else JSON.
+    fn rewritten(&self, body: Json, text: &str) -> Self {
+        let is_same = parse(text, "").first().is_some_and(|object| object.body == body);
+        Self { text: if is_same { text.into() } else { format!("\n{body}\n") }, body, ..self.clone() }
+    }
+
+    pub fn with_api_version(&self, new: &str) -> Self {
+        let (mut body, line) = (self.body.clone(), |version| format!("\napiVersion: {version}"));
+        body["apiVersion"] = json!(new);
+        self.rewritten(body, &self.text.replacen(&line(self.api_version()), &line(new), 1))
+    }
+
+    /// A Service without its empty `clusterIP`, if it has one. Helm would send that as a change, which Kubernetes refuses.
+    pub fn without_empty_cluster_ip(&self) -> Option<Self> {
+        static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(EMPTY_CLUSTER_IP).expect("the pattern is valid"));
+        let mut body = (self.id.kind == "Service").then(|| self.body.clone())?;
+        body["spec"].as_object_mut()?.shift_remove("clusterIP").filter(|value| value.is_null() || value == "")?;
+        Some(self.rewritten(body, &LINE.replace_all(&self.text, "")))
+    }
+
     /// Whether deleting it can destroy data.
     pub fn bears_data(&self) -> bool {
         match self.id.kind.as_str() {
@@ -88,7 +124,7 @@ impl Object {
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?m)^---").expect("the pattern is valid"));
 
 /// The objects of a manifest. `namespace` is the release's.
-pub(super) fn parse(manifest: &str, namespace: &str) -> Vec<Object> {
+pub(crate) fn parse(manifest: &str, namespace: &str) -> Vec<Object> {
     let mut objects = Vec::new();
     for text in SEPARATOR.split(manifest) {
         let body = yaml::parse_rendered(text).map_or_else(|| skim(text), |node| node.to_json());
@@ -156,9 +192,13 @@ fn joined<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
         .collect()
 }
 
+pub(crate) fn manifest_of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
+    joined(objects) + "\n"
+}
+
 /// The manifest of `objects` less those in `dropped`.
 pub(crate) fn without(objects: &[Object], dropped: &[ObjectId]) -> String {
-    joined(objects.iter().filter(|object| !dropped.contains(&object.id))) + "\n"
+    manifest_of(objects.iter().filter(|object| !dropped.contains(&object.id)))
 }
 
 /// `manifest` with more objects, in a form that [`without_adopted`] undoes.

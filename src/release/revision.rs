@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Mark, Object, objects};
 use crate::chart::{Chart, Inputs};
+use crate::manifest::Remedies;
 
 /// How a revision stands. It prints and serialises as Tiller spells it, such as `PENDING_UPGRADE`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -36,6 +37,24 @@ impl std::fmt::Display for Status {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         serde::Serialize::serialize(self, f)
     }
+}
+
+/// An engine marks failed, pending and deleted revisions SUPERSEDED too. Only their descriptions tell them from good ones.
+pub(crate) fn outcome(status: Status, deleted: bool, name: &str, description: &str) -> Status {
+    let failed = description.contains(&format!("\"{name}\" failed"));
+    let unfinished = matches!(description, "Initial install underway" | "Preparing upgrade");
+    match status {
+        Status::Deployed => Status::Deployed,
+        _ if deleted || matches!(status, Status::Deleted | Status::Deleting) => Status::Deleted,
+        Status::Superseded if failed || unfinished => Status::Failed,
+        Status::Superseded => Status::Deployed,
+        other => other,
+    }
+}
+
+/// The description of a revision that was left in `status`, in the engines' own form, which [`outcome`] recognises.
+pub(crate) fn marked_failed(name: &str, status: impl std::fmt::Display) -> String {
+    format!("Release \"{name}\" failed: it was left {status}, and Windlass marked it FAILED")
 }
 
 /// An operation that runs hooks, before or after its own work.
@@ -72,16 +91,20 @@ pub(crate) struct Revision {
     pub deleted: Option<Timestamp>,
     pub chart: Chart,
     pub values: String,
+    /// Those that it was rendered with, if Helm keeps it.
+    pub remedies: Option<Remedies>,
     pub manifest: String,
     pub hooks: Vec<Hook>,
     /// `None` if its tests have never run.
     pub tests_passed: Option<bool>,
+    /// Why this run may not touch the release, such as that the other engine keeps it.
+    pub barred: Option<String>,
     pub parsed_objects: OnceLock<Vec<Object>>,
 }
 
 impl Revision {
     pub fn inputs(&self) -> Inputs<'_> {
-        Inputs { chart: &self.chart, values: &self.values }
+        Inputs { chart: &self.chart, values: &self.values, remedies: self.remedies }
     }
 
     /// The objects of its manifest.
@@ -154,6 +177,16 @@ impl History {
     /// Whether it is empty, or its latest revision is its only DEPLOYED one. Then superseded ones do not matter.
     pub fn is_plain(&self) -> bool {
         self.iter().enumerate().all(|(index, revision)| (revision.status == Status::Deployed) == (index == 0))
+    }
+
+    /// Why this run may not touch the release, if it may not.
+    pub fn barred(&self) -> Option<&str> {
+        self.iter().find_map(|revision| revision.barred.as_deref())
+    }
+
+    /// The remedies with which Helm goes on from here. A release that Tiller wrote needs them all.
+    pub fn remedies(&self) -> Remedies {
+        self.last_good().or(self.latest()).map_or(Remedies::NONE, |revision| revision.remedies.unwrap_or(Remedies::ALL))
     }
 
     /// The newest ownership mark.

@@ -1,5 +1,6 @@
 //! `InstallRelease`.
 
+use super::render::{Renderer, render};
 use super::revision::{conclude, new_info, next_version, status, supersede};
 use super::store::Records;
 use super::{Answer, chart, refuse};
@@ -8,9 +9,14 @@ use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::InstallReleaseRequest;
 use crate::tiller::MAX_NAME_BYTES;
 
-pub(super) fn install(records: &Records, mut request: InstallReleaseRequest) -> Answer<Release> {
+pub(super) fn install(
+    records: &Records,
+    mut request: InstallReleaseRequest,
+    renderer: Option<&Renderer>,
+) -> Answer<Release> {
     let (dry_run, description) = (request.dry_run, std::mem::take(&mut request.description));
     let (mut release, replaced) = prepare(records, request)?;
+    render(renderer, &mut release, false)?;
     if dry_run {
         conclude(&mut release, Code::PendingInstall, "", "Dry run complete");
         return Ok(release);

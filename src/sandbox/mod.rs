@@ -1,11 +1,12 @@
 //! An embedded server with Tiller's release state machine and a store on disk.
 //!
-//! It renders no template and creates no object. `docs/sandbox.md` lists what that leaves out.
+//! It creates no object, and renders no template unless Helm does that for it. `docs/sandbox.md` lists what that leaves out.
 
 mod chart;
 mod compat;
 mod install;
 mod read;
+mod render;
 mod revision;
 mod rollback;
 mod service;
@@ -31,12 +32,16 @@ pub const VERSION: &str = "v2.17.0";
 /// The `git_commit` that the sandbox reports, by which a client can tell it from Tiller.
 pub const BUILD: &str = "windlass-sandbox";
 
+/// The `git_tree_state` that it reports if Helm renders for it.
+pub(crate) const RENDERING: &str = "rendered-by-helm";
+
 /// A stand-in for Tiller. Clones, and other processes that open the same folder, see the same releases.
 ///
 /// It implements [`ReleaseService`](crate::hapi::services::tiller::release_service_server::ReleaseService).
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     store: Store,
+    renderer: Option<render::Renderer>,
 }
 
 /// Why the sandbox cannot do its own work. Its answers as Tiller are gRPC statuses instead.
@@ -85,7 +90,12 @@ pub enum SandboxError {
 impl Sandbox {
     /// Opens the sandbox in a folder, creating it if the folder is missing or empty.
     pub fn open(dir: &Path) -> Result<Sandbox, SandboxError> {
-        Ok(Sandbox { store: Store::open(dir)? })
+        Ok(Sandbox { store: Store::open(dir)?, renderer: None })
+    }
+
+    /// Has the `helm` program render each install and upgrade, with every remedy. The error says why it cannot be used.
+    pub async fn rendering_with(self, helm: &Path) -> Result<Sandbox, String> {
+        Ok(Sandbox { renderer: Some(render::Renderer(crate::helm::Program::find(helm, None).await?)), ..self })
     }
 
     /// Stores a revision as it is, in place of any with the same name and number.

@@ -11,7 +11,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 
 use super::store::{Records, Store};
-use super::{Answer, BUILD, Refusal, Sandbox, SandboxError, VERSION};
+use super::{Answer, BUILD, RENDERING, Refusal, Sandbox, SandboxError, VERSION};
 use super::{compat, install, read, rollback, test, uninstall, update};
 use crate::hapi::services::tiller::release_service_server::{ReleaseService, ReleaseServiceServer};
 use crate::hapi::services::tiller::*;
@@ -52,7 +52,7 @@ impl Sandbox {
         &self,
         request: Request<M>,
         lock: fn(&Store) -> Result<Records, SandboxError>,
-        work: fn(&Records, M) -> Answer<T>,
+        work: impl FnOnce(&Records, M) -> Answer<T> + Send + 'static,
     ) -> Result<T, Status> {
         let client = request.metadata().get(VERSION_HEADER).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if !compat::accepts_client(client) {
@@ -89,7 +89,8 @@ impl ReleaseService for Sandbox {
     type RunReleaseTestStream = BoxStream<TestReleaseResponse>;
 
     async fn get_version(&self, _: Request<GetVersionRequest>) -> Reply<GetVersionResponse> {
-        let version = Version { sem_ver: VERSION.into(), git_commit: BUILD.into(), ..Version::default() };
+        let git_tree_state = if self.renderer.is_some() { RENDERING } else { "" }.into();
+        let version = Version { sem_ver: VERSION.into(), git_commit: BUILD.into(), git_tree_state };
         reply(GetVersionResponse { version: Some(version) })
     }
 
@@ -115,11 +116,15 @@ impl ReleaseService for Sandbox {
     }
 
     async fn install_release(&self, request: Request<InstallReleaseRequest>) -> Reply<InstallReleaseResponse> {
-        reply(InstallReleaseResponse { release: Some(self.handle(request, Store::write, install::install).await?) })
+        let renderer = self.renderer.clone();
+        let work = move |records: &Records, request| install::install(records, request, renderer.as_ref());
+        reply(InstallReleaseResponse { release: Some(self.handle(request, Store::write, work).await?) })
     }
 
     async fn update_release(&self, request: Request<UpdateReleaseRequest>) -> Reply<UpdateReleaseResponse> {
-        reply(UpdateReleaseResponse { release: Some(self.handle(request, Store::write, update::update).await?) })
+        let renderer = self.renderer.clone();
+        let work = move |records: &Records, request| update::update(records, request, renderer.as_ref());
+        reply(UpdateReleaseResponse { release: Some(self.handle(request, Store::write, work).await?) })
     }
 
     async fn rollback_release(&self, request: Request<RollbackReleaseRequest>) -> Reply<RollbackReleaseResponse> {

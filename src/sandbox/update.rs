@@ -1,5 +1,6 @@
 //! `UpdateRelease`.
 
+use super::render::{Renderer, render};
 use super::revision::{self, conclude, new_info, next_version, now, status, supersede, validate_name};
 use super::store::Records;
 use super::{Answer, Refusal, chart, install, refuse};
@@ -10,14 +11,18 @@ use crate::hapi::release::status::Code;
 use crate::hapi::services::tiller::{InstallReleaseRequest, UpdateReleaseRequest};
 use crate::yaml::go;
 
-pub(super) fn update(records: &Records, mut request: UpdateReleaseRequest) -> Answer<Release> {
+pub(super) fn update(
+    records: &Records,
+    mut request: UpdateReleaseRequest,
+    renderer: Option<&Renderer>,
+) -> Answer<Release> {
     validate_name(&request.name)?;
     if request.reuse_values && !request.reset_values && request.values.is_none() {
         return refuse("reuse_values without a values message would crash Tiller");
     }
     let (deployed, version) = match prepare(records, &mut request) {
         Ok(prepared) => prepared,
-        Err(_) if request.force => return replace(records, request),
+        Err(_) if request.force => return replace(records, request, renderer),
         Err(refusal) => return Err(refusal),
     };
     let mut release = Release {
@@ -29,6 +34,7 @@ pub(super) fn update(records: &Records, mut request: UpdateReleaseRequest) -> An
         config: request.values,
         ..Release::default()
     };
+    render(renderer, &mut release, true)?;
     if !request.dry_run {
         conclude(&mut release, Code::Deployed, &request.description, "Upgrade complete");
         revision::create(records, &release)?;
@@ -74,7 +80,7 @@ fn raw(config: &Option<Config>) -> &str {
 }
 
 /// What `force` does after any error: delete the latest revision and install anew. The first error is lost.
-fn replace(records: &Records, request: UpdateReleaseRequest) -> Answer<Release> {
+fn replace(records: &Records, request: UpdateReleaseRequest, renderer: Option<&Renderer>) -> Answer<Release> {
     let mut old = revision::latest(records, &request.name)?;
     let reinstall = InstallReleaseRequest {
         name: request.name,
@@ -86,6 +92,7 @@ fn replace(records: &Records, request: UpdateReleaseRequest) -> Answer<Release> 
     };
     let (mut release, _) = install::prepare(records, reinstall)?;
     release.version = next_version(&old)?;
+    render(renderer, &mut release, false)?;
     if request.dry_run {
         conclude(&mut release, Code::PendingInstall, "", "Dry run complete");
         return Ok(release);

@@ -116,9 +116,7 @@ impl Operation {
     async fn connect<'a>(&self, shared: &Shared, _turn: Option<MutexGuard<'a, ()>>) -> Result<Access<'a>, Reply> {
         let connect = async { (shared.settings.connector)().await.map_err(|failure| self.failed(&failure)) };
         let connection = self.unless_stopped(connect).await?;
-        if connection.is_sandbox() {
-            self.say("sandbox: releases are recorded, but no template is rendered and no object is created");
-        }
+        connection.caveat().iter().for_each(|caveat| self.say(caveat));
         Ok(Access { deployer: Deployer::new(connection.clone(), self.controls.clone()), connection, _turn })
     }
 

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::hapi::release::hook::{DeletePolicy, Event};
 use crate::hapi::release::status::Code;
 use crate::hapi::release::{self, Release, test_run};
-use crate::release::{Hook, Moment, Revision, Status};
+use crate::release::{Hook, Moment, Revision, Status, outcome};
 
 const STATUSES: [(Code, Status); 8] = [
     (Code::Deployed, Status::Deployed),
@@ -22,7 +22,7 @@ pub(super) fn code(status: Status) -> Code {
     STATUSES.iter().find(|(_, known)| *known == status).map_or(Code::Unknown, |&(code, _)| code)
 }
 
-pub(super) fn revision(release: Release) -> Revision {
+pub(crate) fn revision(release: Release) -> Revision {
     let info = release.info.unwrap_or_default();
     let state = info.status.unwrap_or_default();
     let status = STATUSES.iter().find(|(code, _)| *code == state.code()).map_or(Status::Unknown, |&(_, status)| status);
@@ -43,20 +43,7 @@ pub(super) fn revision(release: Release) -> Revision {
         manifest: release.manifest,
         hooks: release.hooks.into_iter().map(hook).collect(),
         tests_passed: state.last_test_suite_run.map(|suite| suite.results.iter().all(passed)),
-        parsed_objects: std::sync::OnceLock::new(),
-    }
-}
-
-/// Tiller marks failed, pending and deleted revisions SUPERSEDED too. Only their descriptions tell them from good ones.
-fn outcome(status: Status, deleted: bool, name: &str, description: &str) -> Status {
-    let failed = description.contains(&format!("\"{name}\" failed"));
-    let unfinished = matches!(description, "Initial install underway" | "Preparing upgrade");
-    match status {
-        Status::Deployed => Status::Deployed,
-        _ if deleted || matches!(status, Status::Deleted | Status::Deleting) => Status::Deleted,
-        Status::Superseded if failed || unfinished => Status::Failed,
-        Status::Superseded => Status::Deployed,
-        other => other,
+        ..Revision::default()
     }
 }
 

@@ -8,7 +8,7 @@ use super::pool::Pool;
 use super::replicas::{Replicas, Route};
 use super::shortcut::Shortcut;
 use super::store::Store;
-use super::{Client, Error, Filter, convert, record};
+use super::{Client, Error, Filter, convert, record, tombstone};
 use crate::hapi::chart::Config;
 use crate::hapi::release::status::Code;
 use crate::hapi::release::{Hook, Release, test_run};
@@ -17,7 +17,7 @@ use crate::hapi::services::tiller::{
     UpdateReleaseRequest,
 };
 use crate::release::{
-    Deploy, Edit, Engine, EngineError, History, Mode, Releases, Removal, Revision, Rollback, TestResult,
+    Deploy, Edit, Engine, EngineError, EngineKind, History, Mode, Releases, Removal, Revision, Rollback, TestResult,
 };
 
 pub(crate) struct Tiller {
@@ -28,6 +28,7 @@ pub(crate) struct Tiller {
     shortcut: Option<Shortcut>,
     pool: Pool,
     is_sandbox: bool,
+    renders: bool,
 }
 
 impl From<Error> for EngineError {
@@ -45,14 +46,24 @@ impl Tiller {
     /// `replicas` may take over writes from `first`. With `store_reads`, records in a cluster may be read there.
     pub async fn connect(first: Route, replicas: Vec<Route>, store: Store, store_reads: bool) -> Result<Self, Error> {
         let (client, pool) = (Client::connect(first.dial, first.tls).await?, Pool::default());
-        let is_sandbox = client.get_version().await?.git_commit == crate::sandbox::BUILD;
+        let build = client.get_version().await?;
+        let is_sandbox = build.git_commit == crate::sandbox::BUILD;
+        let renders = !is_sandbox || build.git_tree_state == crate::sandbox::RENDERING;
         let shortcut = match &store {
             Store::Cluster(cluster, namespace) if store_reads && !is_sandbox => {
                 Some(Shortcut::new(cluster.clone(), namespace.clone(), pool.clone()))
             }
             _ => None,
         };
-        Ok(Self { replicas: Replicas::new(client.clone(), replicas), client, store, shortcut, pool, is_sandbox })
+        Ok(Self {
+            replicas: Replicas::new(client.clone(), replicas),
+            client,
+            store,
+            shortcut,
+            pool,
+            is_sandbox,
+            renders,
+        })
     }
 
     /// Makes a call that changes a release, on that release's Tiller.
@@ -69,7 +80,7 @@ impl Tiller {
     }
 
     async fn send(client: Client, deploy: &Deploy<'_>, dry_run: bool) -> Result<Release, Error> {
-        let Deploy { mode, name, namespace, inputs, description, timeout, wait, upgrade } = deploy.clone();
+        let Deploy { mode, name, namespace, inputs, description, timeout, wait, upgrade, .. } = deploy.clone();
         // Before 2.2 there is no `reset_values`, and exactly `{}` with a newline means "keep the old values".
         let raw = if inputs.values == "{}\n" && !client.supports(2) { "{ }\n" } else { inputs.values };
         let (chart, values) = (Some(inputs.chart.clone()), Some(Config { raw: raw.into(), ..Config::default() }));
@@ -111,12 +122,20 @@ impl Tiller {
 
 #[async_trait::async_trait]
 impl Engine for Tiller {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Tiller
+    }
+
+    fn is_sandbox(&self) -> bool {
+        self.is_sandbox
+    }
+
     fn version(&self) -> &str {
         self.client.version()
     }
 
     fn renders(&self) -> bool {
-        !self.is_sandbox
+        self.renders
     }
 
     fn spares(&self, policy: &str, removal: Removal) -> bool {
@@ -168,6 +187,11 @@ impl Engine for Tiller {
 
     async fn history(&self, name: &str) -> Result<History, EngineError> {
         Ok(self.client.history(name, i32::MAX).await?.into_iter().map(|release| self.pool.revision(release)).collect())
+    }
+
+    async fn tombstone(&self, name: &str) -> Result<Option<Revision>, EngineError> {
+        let found = if self.is_sandbox { None } else { self.client.content(name, tombstone::NUMBER).await? };
+        Ok(found.map(tombstone::revision))
     }
 
     async fn render(&self, deploy: &Deploy<'_>) -> Result<Revision, EngineError> {

@@ -16,10 +16,12 @@ mod request;
 mod shortcut;
 mod store;
 mod tls;
+pub(crate) mod tombstone;
 pub(crate) mod version;
 mod write;
 
 pub use client::{Client, Patience};
+pub(crate) use convert::revision;
 pub use dial::{Address, Dial, Stream};
 pub(crate) use engine::Tiller;
 pub use error::{Call, Error, Stage};

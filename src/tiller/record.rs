@@ -43,7 +43,7 @@ pub enum RecordError {
 
 /// Encodes a revision as the `data.release` of a ConfigMap. A Secret's JSON wraps this in base64 once more.
 pub fn encode(release: &Release) -> String {
-    STANDARD.encode(compress(&release.encode_to_vec(), Compression::best()))
+    STANDARD.encode(compress(&release.encode_to_vec()))
 }
 
 /// The length of [`encode`]'s text. Good compression is slow, so an overestimate below `ample` will do.
@@ -52,13 +52,18 @@ pub(super) fn size(release: &Release, ample: usize) -> usize {
     let mut size = in_base64(&plain);
     for level in [Compression::fast(), Compression::best()] {
         if size >= ample {
-            size = in_base64(&compress(&plain, level));
+            size = in_base64(&compress_at(&plain, level));
         }
     }
     size
 }
 
-fn compress(bytes: &[u8], level: Compression) -> Vec<u8> {
+/// As both generations of Helm compress a record.
+pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
+    compress_at(bytes, Compression::best())
+}
+
+fn compress_at(bytes: &[u8], level: Compression) -> Vec<u8> {
     let mut compressed = Vec::new();
     GzEncoder::new(bytes, level).read_to_end(&mut compressed).expect("compressing from memory to memory cannot fail");
     compressed
@@ -77,8 +82,8 @@ pub fn from_object(object: &Value) -> Result<Release, RecordError> {
     if is_secret { decode_bytes(&unbase64(text.as_bytes())?) } else { decode(text) }
 }
 
-fn decode_bytes(text: &[u8]) -> Result<Release, RecordError> {
-    let mut bytes = unbase64(text)?;
+/// The bytes of a record, whether they are compressed or not.
+pub(crate) fn expand(mut bytes: Vec<u8>) -> Result<Vec<u8>, RecordError> {
     if bytes.starts_with(&GZIP_MAGIC) {
         // Charts shrink to about a quarter.
         let mut expanded = Vec::with_capacity(bytes.len() * 5);
@@ -89,7 +94,11 @@ fn decode_bytes(text: &[u8]) -> Result<Release, RecordError> {
         }
         bytes = expanded;
     }
-    let release = Release::decode(bytes::Bytes::from(bytes)).map_err(RecordError::Message)?;
+    Ok(bytes)
+}
+
+fn decode_bytes(text: &[u8]) -> Result<Release, RecordError> {
+    let release = Release::decode(bytes::Bytes::from(expand(unbase64(text)?)?)).map_err(RecordError::Message)?;
     if release.name.is_empty() { Err(RecordError::Nameless) } else { Ok(release) }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{convert, record};
 use crate::cluster::Cluster;
 use crate::hapi::release::Release;
-use crate::release::{Edit, ObjectId, Revision, Status, without_adopted};
+use crate::release::{Edit, ObjectId, Revision, Status, marked_failed, without_adopted};
 use crate::sandbox::Sandbox;
 
 /// Where a Tiller keeps its records.
@@ -38,10 +38,7 @@ fn rewrite(release: &mut Release, edit: Edit) -> bool {
             let info = release.info.get_or_insert_default();
             let state = info.status.get_or_insert_default();
             if status == Status::Failed {
-                // In Tiller's own form, by which a failure is still recognised once it is superseded.
-                let old = state.code().as_str_name();
-                info.description =
-                    format!("Release \"{}\" failed: it was left {old}, and Windlass marked it FAILED", release.name);
+                info.description = marked_failed(&release.name, state.code().as_str_name());
             }
             state.set_code(convert::code(status));
             true
@@ -116,18 +113,8 @@ async fn edit_object(
     edit: Edit,
 ) -> Result<Option<String>, String> {
     let (id, mut object, mut release) = find(cluster, namespace, revision).await?;
-    let mut backup = None;
-    if rewrite(&mut release, edit) {
-        // Of the record's own kind, so that it is no easier to read; without Tiller's labels, so that Tiller ignores it.
-        let version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default();
-        let copy = ObjectId { name: format!("{}.backup-{version}", id.name), ..id.clone() };
-        let labels = json!({"windlass/backup-format": "1", "windlass/release": revision.name});
-        let annotations = json!({"windlass/labels": object["metadata"]["labels"].to_string()});
-        let metadata = json!({"name": copy.name, "labels": labels, "annotations": annotations});
-        let body = json!({"apiVersion": "v1", "kind": id.kind, "metadata": metadata, "data": object["data"]});
-        cluster.create_object("v1", &copy, &body).await.map_err(|error| format!("no backup could be made: {error}"))?;
-        backup = Some(copy.to_string());
-    }
+    let worth_it = rewrite(&mut release, edit);
+    let backup = if worth_it { Some(cluster.back_up_record(&id, &object, &revision.name).await?) } else { None };
     let text = record::encode(&release);
     let text = if id.kind == "Secret" { base64::engine::general_purpose::STANDARD.encode(text) } else { text };
     object["data"]["release"] = json!(text);

@@ -7,35 +7,21 @@ use windlass::hapi::chart::Chart;
 use windlass::hapi::release::Release;
 use windlass::tiller::record;
 
-use crate::harness::{Engine, Lab, Running, Sent};
+use crate::harness::{Engine, Lab, Running, Sent, cases};
 
 over_grpc!(requests_carry_what_armada_sent, a_cluster_that_armada_deployed_stays_as_it_is);
-
-const CASES: &str = "tests/recordings/armada";
-
-fn cases() -> Vec<String> {
-    let folders = std::fs::read_dir(CASES).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir());
-    let names: Vec<_> = folders.map(|entry| entry.file_name().into_string().unwrap()).collect();
-    assert!(names.len() >= 15);
-    names
-}
 
 struct Case<'a> {
     lab: &'a Lab,
     name: String,
     expected: Value,
     records: Vec<Release>,
+    arguments: Vec<String>,
 }
 
 impl<'a> Case<'a> {
     fn new(lab: &'a Lab, name: String) -> Self {
-        lab.copy(&format!("{CASES}/{name}"), &name);
-        for line in std::fs::read_to_string(lab.path(&format!("{name}/links"))).unwrap_or_default().lines() {
-            let (path, target) = line.split_once(' ').unwrap();
-            let path = lab.path(&format!("{name}/{path}"));
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::os::unix::fs::symlink(target, path).unwrap();
-        }
+        let arguments = lab.copy_case(&name);
         let json = |file: &str| serde_json::from_str::<Value>(&lab.read(&format!("{name}/{file}"))).unwrap();
         let records = json("records.json")["items"]
             .as_array()
@@ -43,13 +29,12 @@ impl<'a> Case<'a> {
             .iter()
             .map(|item| record::from_object(item).unwrap())
             .collect();
-        Self { lab, expected: json("expected.json"), records, name }
+        Self { lab, expected: json("expected.json"), records, name, arguments }
     }
 
     async fn apply(&self, file: &str) -> crate::harness::Ran {
-        let arguments = std::fs::read_to_string(self.lab.path(&format!("{}/args", self.name))).unwrap_or_default();
         let mut command = self.lab.command(&format!("apply -o json {file}"));
-        Running::start(command.args(arguments.lines()).current_dir(self.lab.path(&self.name))).end().await
+        Running::start(command.args(&self.arguments).current_dir(self.lab.path(&self.name))).end().await
     }
 }
 

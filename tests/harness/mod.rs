@@ -18,8 +18,9 @@ pub mod templates;
 
 pub use command::{Ran, Running};
 pub use lab::{Engine, Lab};
-pub use site::Site;
+pub use site::{Site, cases};
 pub use spy::{Fault, Sent};
+pub use stand_in::record_object;
 pub use templates::config_map;
 
 macro_rules! scenario {

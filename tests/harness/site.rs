@@ -8,6 +8,16 @@ use tokio::process::Command;
 
 use super::{Ran, Running};
 
+const CASES: &str = "tests/recordings/armada";
+
+/// The cases that were recorded with a real Armada.
+pub fn cases() -> Vec<String> {
+    let folders = std::fs::read_dir(CASES).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir());
+    let names: Vec<_> = folders.map(|entry| entry.file_name().into_string().unwrap()).collect();
+    assert!(names.len() >= 15);
+    names
+}
+
 pub struct Site {
     folder: tempfile::TempDir,
     /// Of every chart that [`Site::chart`] writes.
@@ -45,6 +55,19 @@ impl Site {
                 self.write(&format!("{relative}/{name}"), std::fs::read(entry.path()).unwrap());
             }
         }
+    }
+
+    /// Copies a recorded case to a folder of its name, and returns its arguments.
+    pub fn copy_case(&self, name: &str) -> Vec<String> {
+        self.copy(&format!("{CASES}/{name}"), name);
+        for line in std::fs::read_to_string(self.path(&format!("{name}/links"))).unwrap_or_default().lines() {
+            let (path, target) = line.split_once(' ').unwrap();
+            let path = self.path(&format!("{name}/{path}"));
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(target, path).unwrap();
+        }
+        let arguments = std::fs::read_to_string(self.path(&format!("{name}/args"))).unwrap_or_default();
+        arguments.lines().map(String::from).collect()
     }
 
     /// Writes `site/NAME.KIND.yaml`, with each top-level key on a line of its own.

@@ -22,6 +22,7 @@ type Contents = Vec<(String, Bytes)>;
 pub(in crate::chart) fn load(
     folder: &ChartDir,
     subcharts: Subcharts,
+    as_written: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Chart, BuildError> {
     let files = Files::new(folder.root.as_deref());
@@ -40,7 +41,8 @@ pub(in crate::chart) fn load(
         let problem = "it is sent with the chart, as Helm sends it; list it in .helmignore";
         warnings.push(files.error(&folder.path.join(".git"), problem).to_string());
     }
-    let mut loader = Loader { files: &files, unpacker: Unpacker::new(MAX_BYTES), count: SubchartCount::default() };
+    let mut loader =
+        Loader { files: &files, unpacker: Unpacker::new(MAX_BYTES), count: SubchartCount::default(), as_written };
     loader.chart(&folder.path, walk.found, 0)
 }
 
@@ -82,6 +84,7 @@ struct Loader<'a> {
     files: &'a Files<'a>,
     unpacker: Unpacker,
     count: SubchartCount,
+    as_written: bool,
 }
 
 impl Loader<'_> {
@@ -91,8 +94,14 @@ impl Loader<'_> {
         for (path, data) in contents {
             let shown = || self.files.shown(&place.join(&path));
             match path.split_once('/').unwrap_or(("", &path)) {
+                ("", "Chart.yaml") if self.as_written => {
+                    chart.metadata = Some(metadata::name_only(&data, &shown())?);
+                    chart.files.push(File { path, data });
+                }
                 ("", "Chart.yaml") => chart.metadata = Some(metadata::read(&data, &shown())?),
-                ("", "values.toml") => return Err(BuildError(format!("{}: Helm takes only values.yaml", shown()))),
+                ("", "values.toml") if !self.as_written => {
+                    return Err(BuildError(format!("{}: Helm takes only values.yaml", shown())));
+                }
                 ("", "values.yaml") => {
                     let raw = String::from_utf8(data.to_vec()).or_else(|_| yaml::decode(&data, &shown()))?;
                     chart.values = Some(Config { raw, ..Config::default() });

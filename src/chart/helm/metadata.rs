@@ -33,9 +33,19 @@ pub(super) fn read(bytes: &[u8], file: &str) -> Result<Metadata, BuildError> {
         return Err(root.get("apiVersion")?.error("must be v1: Helm 2 loads no other kind of chart"));
     }
     if metadata.name.is_empty() {
-        return Err(BuildError(format!("{file}: the chart has no `name`")));
+        return Err(nameless(file));
     }
     Ok(metadata)
+}
+
+/// For a chart of any `apiVersion`, which a later Helm will read for itself.
+pub(super) fn name_only(bytes: &[u8], file: &str) -> Result<Metadata, BuildError> {
+    let name = Field::root(&fields::parse(bytes, file)?).get("name")?.text()?;
+    if name.is_empty() { Err(nameless(file)) } else { Ok(Metadata { name, ..Metadata::default() }) }
+}
+
+fn nameless(file: &str) -> BuildError {
+    BuildError(format!("{file}: the chart has no `name`"))
 }
 
 fn maintainer(item: Field<'_>) -> Result<Maintainer, BuildError> {

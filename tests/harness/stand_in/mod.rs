@@ -130,8 +130,15 @@ impl ReleaseService for Tiller {
     ) -> Reply<GetReleaseContentResponse> {
         self.detached(|tiller| async move {
             let GetReleaseContentRequest { name, version } = request.into_inner();
-            let found =
-                tiller.history(&name).await?.into_iter().find(|release| version <= 0 || release.version == version);
+            // Tiller finds a numbered revision by its object's name, whatever its labels.
+            let found = match version {
+                ..=0 => tiller.history(&name).await?.into_iter().next(),
+                _ => tiller
+                    .store
+                    .get(tiller.kind, &format!("{name}.v{version}"))
+                    .await
+                    .and_then(|object| record::from_object(&object).ok()),
+            };
             Ok(GetReleaseContentResponse {
                 release: Some(found.ok_or(format!("release: \"{name}.v{version}\" not found"))?),
             })

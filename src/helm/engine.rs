@@ -1,0 +1,187 @@
+//! Helm as an [`Engine`]. State comes from its Secrets, and only a dry run or a write starts a process.
+//!
+//! Helm keeps names apart by namespace, and Windlass does not. A name stands for the release in the namespace of its
+//! document, or else for the only one of that name. Any other is addressed as `NAMESPACE/NAME`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::{Program, namespace_or_default, store};
+use crate::cluster::{Cluster, ClusterError, Refusal};
+use crate::release::{
+    Deploy, Edit, Engine, EngineError, EngineKind, History, Homes, Releases, Removal, Revision, Rollback, TestResult,
+};
+
+pub(crate) struct Helm {
+    pub(super) program: Program,
+    pub(super) cluster: Cluster,
+    homes: Homes,
+    /// The namespace of each name that has been looked for, which saves searching the cluster again.
+    places: Mutex<BTreeMap<String, String>>,
+}
+
+/// Where a release is, or would be.
+pub(super) struct Place<'a> {
+    pub name: &'a str,
+    pub namespace: String,
+}
+
+impl From<ClusterError> for EngineError {
+    fn from(error: ClusterError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl Helm {
+    pub fn new(program: Program, cluster: Cluster) -> Self {
+        Self { program, cluster, homes: Homes::new(), places: Mutex::default() }
+    }
+
+    /// Searches the whole cluster, or the documents' namespaces if that is not allowed.
+    async fn search(&self, selector: &str) -> Result<Vec<Json>, EngineError> {
+        match self.cluster.list_objects("v1", "Secret", None, selector).await {
+            Err(error) if error.refusal() == Refusal::Denied && !self.homes.is_empty() => {
+                let mut all = Vec::new();
+                for namespace in self.homes.values().map(|home| namespace_or_default(home)).collect::<BTreeSet<_>>() {
+                    all.extend(self.cluster.list_objects("v1", "Secret", Some(namespace), selector).await?);
+                }
+                Ok(all)
+            }
+            found => Ok(found?),
+        }
+    }
+
+    /// Which of the namespaces that have this name it stands for, if that is clear.
+    fn choose(&self, name: &str, found: &BTreeSet<&str>) -> Option<String> {
+        let chosen = match self.homes.get(name).map(|home| namespace_or_default(home)) {
+            Some(home) if found.contains(home) || found.is_empty() => home,
+            None if found.len() > 1 => return None,
+            _ => found.first()?,
+        };
+        self.places.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), chosen.into());
+        Some(chosen.into())
+    }
+
+    async fn find<'a>(&self, address: &'a str) -> Result<Option<Place<'a>>, EngineError> {
+        if let Some((namespace, name)) = address.split_once('/') {
+            return Ok(Some(Place { name, namespace: namespace.into() }));
+        }
+        let known = self.places.lock().unwrap_or_else(PoisonError::into_inner).get(address).cloned();
+        if let Some(namespace) = known {
+            return Ok(Some(Place { name: address, namespace }));
+        }
+        let Some(selector) = store::of(address) else { return Ok(None) };
+        let secrets = self.search(&format!("{selector},{}", store::CURRENT)).await?;
+        let found: BTreeSet<_> = secrets.iter().map(store::namespace).collect();
+        match self.choose(address, &found) {
+            None if !found.is_empty() => Err(EngineError::Failed(format!(
+                "the namespaces {} each have a release of this name; write NAMESPACE/{address}",
+                Vec::from_iter(found).join(", ")
+            ))),
+            chosen => Ok(chosen.map(|namespace| Place { name: address, namespace })),
+        }
+    }
+
+    pub(super) async fn place<'a>(&self, address: &'a str) -> Result<Place<'a>, EngineError> {
+        self.find(address).await?.ok_or_else(|| EngineError::Failed(format!("there is no release named {address}")))
+    }
+}
+
+fn addressed(address: &str, revision: Revision) -> Arc<Revision> {
+    Arc::new(Revision { name: address.into(), ..revision })
+}
+
+#[async_trait::async_trait]
+impl Engine for Helm {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Helm
+    }
+
+    fn scoped(&self, homes: Homes) -> Option<Arc<dyn Engine>> {
+        Some(Arc::new(Self { homes, ..Self::new(self.program.clone(), self.cluster.clone()) }))
+    }
+
+    fn version(&self) -> &str {
+        self.program.version()
+    }
+
+    fn renders(&self) -> bool {
+        true
+    }
+
+    fn spares(&self, policy: &str, removal: Removal) -> bool {
+        // An uninstall happens to spare an object with any other policy too, but nothing promises that.
+        if removal == Removal::Uninstall { policy.trim().eq_ignore_ascii_case("keep") } else { policy == "keep" }
+    }
+
+    /// Helm stores a revision before it touches an object, so one that is too large fails cleanly.
+    fn record_share(&self, _: &Revision) -> f64 {
+        0.0
+    }
+
+    async fn list(&self) -> Result<Releases, EngineError> {
+        let secrets = self.search(store::CURRENT).await?;
+        let mut by_name: BTreeMap<_, Vec<_>> = self.homes.keys().map(|name| (name.as_str(), Vec::new())).collect();
+        secrets.iter().for_each(|secret| by_name.entry(store::label(secret, "name")).or_default().push(secret));
+        let mut listed = BTreeMap::<String, Vec<_>>::new();
+        for (name, secrets) in by_name {
+            let chosen = self.choose(name, &secrets.iter().map(|secret| store::namespace(secret)).collect());
+            for revision in secrets.into_iter().map(store::revision) {
+                let is_chosen = chosen.as_ref() == Some(&revision.namespace);
+                let address = if is_chosen { name.into() } else { format!("{}/{name}", revision.namespace) };
+                listed.entry(address.clone()).or_default().push(addressed(&address, revision));
+            }
+        }
+        Ok(listed.into_iter().map(|(address, revisions)| (address, revisions.into_iter().collect())).collect())
+    }
+
+    async fn latest(&self, address: &str) -> Result<Option<Arc<Revision>>, EngineError> {
+        let Some(Place { name, namespace }) = self.find(address).await? else { return Ok(None) };
+        Ok(store::latest(&self.cluster, &namespace, name).await?.map(|latest| addressed(address, latest)))
+    }
+
+    async fn history(&self, address: &str) -> Result<History, EngineError> {
+        let Some(Place { name, namespace }) = self.find(address).await? else { return Ok(History::default()) };
+        let history = store::history(&self.cluster, &namespace, name).await?;
+        Ok(history.iter().map(|revision| addressed(address, Revision::clone(revision))).collect())
+    }
+
+    async fn render(&self, deploy: &Deploy<'_>) -> Result<Revision, EngineError> {
+        self.dry_run(deploy).await
+    }
+
+    async fn deploy(&self, deploy: &Deploy<'_>) -> Result<(), EngineError> {
+        self.install_or_upgrade(deploy).await
+    }
+
+    async fn rollback(&self, rollback: &Rollback<'_>) -> Result<(), EngineError> {
+        self.roll_back(rollback).await
+    }
+
+    async fn uninstall(&self, address: &str, purge: bool, timeout: Duration) -> Result<(), EngineError> {
+        self.remove(address, purge, timeout).await
+    }
+
+    async fn test(
+        &self,
+        address: &str,
+        timeout: Duration,
+        cleanup: bool,
+        progress: &(dyn for<'m> Fn(&'m str) + Sync),
+    ) -> Result<TestResult, EngineError> {
+        progress("RUNNING");
+        self.run_tests(address, timeout, cleanup).await
+    }
+
+    async fn can_edit(&self, revision: &Revision) -> Result<(), String> {
+        revision.barred.clone().map_or(Ok(()), Err)
+    }
+
+    async fn edit(&self, revision: &Revision, edit: Edit) -> Result<Option<String>, EngineError> {
+        let name = self.place(&revision.name).await?.name;
+        store::edit(&self.cluster, name, revision, edit).await.map_err(EngineError::Failed)
+    }
+}

@@ -1,0 +1,143 @@
+//! Hands Helm a chart, and reads what `helm template` makes of it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use tempfile::TempDir;
+
+use super::copy::Folder;
+use super::program::{Call, Program};
+use crate::chart::Inputs;
+use crate::manifest::Remedy;
+use crate::release::{self, EngineError, Object, Revision};
+use crate::yaml::go;
+
+const CRD_INSTALL: &str = "crd-install";
+/// An event that Helm knows, spelt as no chart has it. Helm prints no hook of an event that it does not know.
+const DISGUISE: &str = "pOsT-rOlLbAcK";
+
+/// A dry run.
+#[derive(Clone, Copy)]
+pub(crate) struct Rendering<'a> {
+    pub name: &'a str,
+    pub namespace: &'a str,
+    pub inputs: Inputs<'a>,
+    pub revision: i32,
+    pub upgrades: bool,
+    /// Whether to ask the cluster, if there is one, for its APIs, for lookups and for who owns what.
+    pub online: bool,
+    pub take_ownership: bool,
+}
+
+pub(crate) struct Rendered {
+    /// Only its name, namespace, number, manifest and hooks are set.
+    pub revision: Revision,
+    /// The events of the hooks that Helm left out.
+    pub dropped_hooks: Vec<String>,
+}
+
+/// Whether an error of Tiller's or Helm's says that the cluster does not serve an object's API.
+pub(crate) fn is_unknown_kind(error: &str) -> bool {
+    error.contains("no matches for kind")
+}
+
+/// A chart on disk and its values, ready for a call.
+pub(super) struct Staged {
+    folder: TempDir,
+    values: String,
+    flags: Vec<&'static str>,
+}
+
+impl Staged {
+    pub fn call(&self, verb: &str, name: &str, namespace: &str) -> Call<'_> {
+        let mut call = Call { values: Some(&self.values), ..Call::on(&[verb], name, namespace) };
+        call.add(self.folder.path()).arguments.extend(self.flags.iter().map(Into::into));
+        call
+    }
+}
+
+impl Program {
+    pub(super) async fn stage(&self, folder: Folder, inputs: Inputs<'_>) -> Result<Staged, EngineError> {
+        let values = go::write(&go::read(inputs.values).map_err(EngineError::Failed)?);
+        let mut flags = Vec::new();
+        if inputs.remedies.unwrap_or_default().has(Remedy::ChartYaml) {
+            // Tiller let unknown fields through, and resolved host names.
+            flags.push("--disable-openapi-validation");
+            flags.extend((self.is_at_least(3, 12) && folder.mentions("getHostByName")).then_some("--enable-dns"));
+        }
+        let write = move || {
+            let temporary = tempfile::Builder::new().prefix("windlass-chart-").tempdir()?;
+            folder.write(temporary.path()).map(|()| temporary)
+        };
+        let written = tokio::task::spawn_blocking(write).await.map_err(std::io::Error::other).flatten();
+        let folder =
+            written.map_err(|error| EngineError::Failed(format!("cannot copy the chart for Helm: {error}")))?;
+        Ok(Staged { folder, values, flags })
+    }
+
+    pub async fn render(&self, rendering: Rendering<'_>) -> Result<Rendered, EngineError> {
+        self.render_folder(Folder::of(rendering.inputs, Some(rendering.revision)), rendering).await
+    }
+
+    async fn render_folder(&self, folder: Folder, rendering: Rendering<'_>) -> Result<Rendered, EngineError> {
+        static DROPPED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"skipping unknown hook(?:: |s" hookTypes=)\\?"?([a-z][a-z, -]*)"#).expect("a valid pattern")
+        });
+        let Rendering { name, namespace, inputs, revision, upgrades, online, take_ownership } = rendering;
+        let (staged, online) = (self.stage(folder, inputs).await?, online && self.has_cluster());
+        let mut call = Call { offline: !online, ..staged.call("template", name, namespace) };
+        call.add_if(upgrades, "--is-upgrade")
+            .add_if(take_ownership && self.is_at_least(3, 17), "--take-ownership")
+            .add_if(online && !self.is_at_least(4, 0), "--validate")
+            .add_if(online && self.is_at_least(3, 13), "--dry-run=server");
+        let output = self.run(call).await?;
+
+        let namespace = super::namespace_or_default(namespace);
+        let (hooks, objects): (Vec<_>, Vec<_>) = release::parse_objects(&output.stdout, namespace)
+            .into_iter()
+            .partition(|object| object.hook_events().is_some());
+        let hook = |object: &Object| {
+            let [events, policies] = object.hook_settings();
+            super::record::hook(&object.id.kind, release::manifest_of([object]), &events, &policies)
+        };
+        let revision = Revision {
+            name: name.into(),
+            namespace: namespace.into(),
+            number: revision,
+            manifest: release::manifest_of(&objects),
+            hooks: hooks.iter().map(hook).collect(),
+            ..Revision::default()
+        };
+        let dropped_hooks = DROPPED.captures_iter(&output.stderr).map(|found| found[1].trim().into()).collect();
+        Ok(Rendered { revision, dropped_hooks })
+    }
+
+    /// Puts what the chart's `crd-install` hooks render into `crds/`, where Helm looks. Tells whether there were any.
+    pub async fn add_crds(&self, folder: &mut Folder, rendering: Rendering<'_>) -> Result<bool, EngineError> {
+        if !folder.has_crd_hooks(rendering.inputs) {
+            return Ok(false);
+        }
+        let rendering = Rendering { online: false, upgrades: false, ..rendering };
+        let rendered = self.render_folder(folder.replacing(CRD_INSTALL, DISGUISE), rendering).await?.revision;
+        let crds = rendered.hook_objects(|hook| hook.manifest.contains(DISGUISE));
+        let crds: Vec<_> =
+            crds.iter().filter(|hook| hook.hook_events().is_some_and(|events| events.contains(DISGUISE))).collect();
+        if !crds.is_empty() {
+            folder.add(
+                "crds/windlass-crd-install.yaml",
+                release::manifest_of(crds.clone()).replace(DISGUISE, CRD_INSTALL),
+            );
+        }
+        Ok(!crds.is_empty())
+    }
+}
+
+impl Folder {
+    /// Whether [`Program::add_crds`] may have anything to do.
+    pub fn has_crd_hooks(&self, inputs: Inputs<'_>) -> bool {
+        let remedies = inputs.remedies.unwrap_or_default();
+        // Without remedies, only a chart that would otherwise get no CRDs at all.
+        let wanted = remedies.has(Remedy::CrdInstall) || !self.has_crds();
+        wanted && self.mentions(CRD_INSTALL)
+    }
+}

@@ -1,0 +1,83 @@
+//! Reads and rewrites Helm's Secrets.
+
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::record;
+use crate::cluster::{Cluster, ClusterError};
+use crate::release::{Edit, History, ObjectId, Revision, Status, name_problem, without_adopted};
+
+/// Every record that tells how its release stands.
+pub(super) const CURRENT: &str = "owner=helm,status!=superseded";
+
+/// The selector of a release's records. No release can have a name that would change its meaning.
+pub(super) fn of(name: &str) -> Option<String> {
+    name_problem(name).is_none().then(|| format!("owner=helm,name={name}"))
+}
+
+pub(super) fn label<'a>(secret: &'a Json, key: &str) -> &'a str {
+    secret["metadata"]["labels"][key].as_str().unwrap_or_default()
+}
+
+pub(super) fn namespace(secret: &Json) -> &str {
+    secret["metadata"]["namespace"].as_str().unwrap_or_default()
+}
+
+/// One damaged record must not hide the others, nor let its release pass for absent. So it bars that release.
+pub(super) fn revision(secret: &Json) -> Revision {
+    let (name, namespace) = (label(secret, "name").to_owned(), namespace(secret).to_owned());
+    let read = record::take(secret).and_then(|release| record::revision(&release)).unwrap_or_else(|why| {
+        let number = label(secret, "version").parse().unwrap_or_default();
+        let barred = Some(format!("{} cannot be read: {why}", record::id(&namespace, &name, number)));
+        Revision { number, barred, ..Revision::default() }
+    });
+    Revision { name, namespace, ..read }
+}
+
+/// The whole history of a release in one namespace.
+pub(crate) async fn history(cluster: &Cluster, namespace: &str, name: &str) -> Result<History, ClusterError> {
+    let Some(selector) = of(name) else { return Ok(History::default()) };
+    let secrets = cluster.list_objects("v1", "Secret", Some(namespace), &selector).await?;
+    Ok(secrets.iter().map(|secret| Arc::new(revision(secret))).collect())
+}
+
+pub(super) async fn latest(cluster: &Cluster, namespace: &str, name: &str) -> Result<Option<Revision>, ClusterError> {
+    let Some(selector) = of(name) else { return Ok(None) };
+    loop {
+        let listed = cluster.list_metadata("v1", "Secret", Some(namespace), &selector).await?;
+        let number = |secret: &&Json| label(secret, "version").parse::<i32>().ok();
+        let Some(newest) = listed.iter().max_by_key(number) else { return Ok(None) };
+        let name = newest["metadata"]["name"].as_str().unwrap_or_default().into();
+        // It may have been purged since the listing.
+        if let Some(secret) = cluster.get_object("v1", &ObjectId { name, ..record::id(namespace, "", 0) }).await? {
+            return Ok(Some(revision(&secret)));
+        }
+    }
+}
+
+/// Rewrites the record of release `name` that `old` was read from, unless it has changed. Returns the backup's name.
+pub(super) async fn edit(cluster: &Cluster, name: &str, old: &Revision, edit: Edit) -> Result<Option<String>, String> {
+    let id = record::id(&old.namespace, name, old.number);
+    let found = cluster.get_object("v1", &id).await.map_err(|error| error.to_string())?;
+    let mut secret = found.ok_or("the revision is gone")?;
+    let mut release = record::take(&secret)?;
+    let now = record::revision(&release)?;
+    if (now.written, now.status, &now.manifest) != (old.written, old.status, &old.manifest) {
+        return Err("the record has just been changed by somebody else".into());
+    }
+    let restores = matches!(&edit, Edit::Manifest(manifest) if without_adopted(&old.manifest) == Some(manifest));
+    match edit {
+        Edit::Manifest(manifest) => release["manifest"] = json!(manifest),
+        Edit::Status(status) => {
+            if status == Status::Failed {
+                release["info"]["description"] = json!(crate::release::marked_failed(name, old.status));
+            }
+            release["info"]["status"] = json!(record::word(status));
+        }
+    }
+    let backup = if restores { None } else { Some(cluster.back_up_record(&id, &secret, name).await?) };
+    record::put(&mut secret, &release);
+    cluster.replace_object("v1", &id, &secret).await.map_err(|error| error.to_string())?;
+    Ok(backup)
+}

@@ -1,0 +1,120 @@
+//! The backup of one release: a JSON file with Tiller's records as they were, and the marks that its objects had.
+
+use std::fs;
+use std::io::{self, Write as _};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use openssl::sha::sha256;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::helm::Marks;
+use crate::release::ObjectId;
+
+const FORMAT: u64 = 1;
+const ENDING: &str = ".json";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Backup {
+    format: u64,
+    /// ConfigMaps or Secrets, as the API returned them.
+    pub records: Vec<Json>,
+    pub objects: Vec<Marked>,
+}
+
+/// A live object that the migration marks as Helm's.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Marked {
+    pub api_version: String,
+    pub id: ObjectId,
+    pub before: Marks,
+}
+
+fn file(folder: &Path, release: &str) -> PathBuf {
+    folder.join(format!("{release}{ENDING}"))
+}
+
+fn digest(bytes: &[u8]) -> String {
+    hex::encode(sha256(bytes))
+}
+
+/// The releases that have a backup in a folder.
+pub(super) fn releases(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        names.extend(entry?.file_name().to_str().and_then(|name| name.strip_suffix(ENDING)).map(String::from));
+    }
+    names.retain(|name| crate::release::name_problem(name).is_none());
+    names.sort();
+    Ok(names)
+}
+
+impl Backup {
+    pub fn new(records: Vec<Json>, objects: Vec<Marked>) -> Self {
+        Self { format: FORMAT, records, objects }
+    }
+
+    /// Returns the file's digest, once it is on disk. An older backup of the release gets its digest added to its name.
+    pub fn save(&self, folder: &Path, release: &str) -> Result<String, String> {
+        let (path, text) = (file(folder, release), format!("{:#}\n", serde_json::json!(self)));
+        let write = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            // A temporary file has mode 0600 from the start.
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all(text.as_bytes())?;
+            draft.as_file().sync_all()?;
+            match fs::read(&path) {
+                Ok(old) if old != text.as_bytes() => {
+                    fs::rename(&path, path.with_extension(format!("json.{:.12}", digest(&old))))?
+                }
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+            draft.persist(&path)?;
+            fs::File::open(folder)?.sync_all()
+        };
+        write().map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        Ok(digest(text.as_bytes()))
+    }
+
+    /// The backup with this digest, which the cluster keeps so that no other can be taken for it.
+    pub fn load(folder: &Path, release: &str, expected: &str) -> Result<Self, String> {
+        let path = file(folder, release);
+        let unusable = |why: &dyn std::fmt::Display| {
+            format!("{}: {why}; name the folder that the migration was begun with in --backup", path.display())
+        };
+        let bytes = fs::read(&path).map_err(|error| unusable(&error))?;
+        if digest(&bytes) != expected {
+            return Err(unusable(&"it is another migration's backup, or has been changed"));
+        }
+        let stored: Json = serde_json::from_slice(&bytes).unwrap_or_default();
+        match stored["format"].as_u64() {
+            Some(FORMAT) => serde_json::from_value(stored).map_err(|_| unusable(&"it is damaged")),
+            _ => Err(format!("{}: its format needs another version of Windlass", path.display())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_stays_readable_and_no_backup_is_overwritten() {
+        let text = r#"{"format": 1, "records": [{"kind": "ConfigMap"}], "objects": [{"api_version": "v1",
+            "id": {"kind": "Service", "namespace": "ns", "name": "web"}, "before": ["Tiller", null, null]}]}"#;
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a.b.json"), text).unwrap();
+        let backup = Backup::load(folder.path(), "a.b", &digest(text.as_bytes())).unwrap();
+        assert_eq!((backup.records.len(), backup.objects[0].id.to_string()), (1, "Service ns/web".into()));
+        assert!(Backup::load(folder.path(), "a.b", "other").err().unwrap().contains("another migration's"));
+
+        Backup::new(Vec::new(), Vec::new()).save(folder.path(), "a.b").unwrap();
+        let kept = folder.path().join(format!("a.b.json.{:.12}", digest(text.as_bytes())));
+        assert_eq!(
+            (fs::read_to_string(kept).unwrap(), releases(folder.path()).unwrap()),
+            (text.into(), vec!["a.b".into()])
+        );
+    }
+}

@@ -1,0 +1,182 @@
+//! Judges whether one release's records can be moved, and which live objects go with them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value as Json;
+
+use super::backup::Marked;
+use super::convert::Converted;
+use super::records::{Index, Records};
+use super::{Assessment, Concern, Site, Verdict};
+use crate::apply::{Built, Failure};
+use crate::helm::{self, Marks, Owner};
+use crate::manifest::{Chart, DesiredState};
+use crate::plan;
+use crate::release::{History, Object, ObjectId, Revision, Status};
+use crate::secrets::Secrets;
+
+/// A release with all that has been found out about it.
+#[derive(Default)]
+pub(super) struct Case {
+    pub assessment: Assessment,
+    pub tombstone: Option<Json>,
+    /// Where Tiller's records are. They are read again when they move, since a site's would fill the memory.
+    pub records: Vec<ObjectId>,
+    /// The latest revision as it was judged.
+    pub judged: Option<Arc<Revision>>,
+    pub marked: Vec<Marked>,
+    /// The stored revision that a first upgrade starts from, and what Helm renders.
+    pub compared: Option<(Arc<Revision>, Arc<Revision>)>,
+}
+
+/// Objects as the cluster has them. One that is missing has no entry.
+pub(super) type LiveObjects = BTreeMap<ObjectId, Json>;
+
+impl Case {
+    /// Diffs are drawn last, when the secrets of every release are known.
+    pub fn finish(self, secrets: &Secrets) -> Assessment {
+        let diffs = self.compared.map(|(stored, rendered)| plan::object_diffs(stored.objects(), &rendered, secrets));
+        Assessment { diffs: diffs.unwrap_or_default(), ..self.assessment }
+    }
+}
+
+impl Site<'_> {
+    pub(super) async fn judge(
+        &self,
+        chart: &Chart,
+        built: &Built,
+        index: &Index,
+        settle: bool,
+    ) -> Result<Case, Failure> {
+        let (name, records) = (&chart.release, index.of(&chart.release).to_vec());
+        let assessment = Assessment {
+            chart: chart.name.clone(),
+            release: name.clone(),
+            namespace: chart.namespace.clone(),
+            revisions: records.len(),
+            ..Assessment::default()
+        };
+        let mut case = Case { assessment, tombstone: self.tombstone(name).await?, records, ..Case::default() };
+        let is_helms = self.run.seen(name).latest().is_some_and(|latest| latest.remedies.is_some());
+        case.assessment.verdict = match (case.records.is_empty(), case.tombstone.is_some()) {
+            (true, _) if is_helms => Verdict::Migrated,
+            (true, _) => Verdict::Absent,
+            (false, true) => Verdict::Unfinished,
+            (false, false) => Verdict::Ready,
+        };
+        if case.assessment.verdict != Verdict::Ready {
+            return Ok(case);
+        }
+        self.run.progress(&chart.name, "checking");
+        let records = Records::decode(name, self.get_all(&case.records).await?);
+        let history = records.as_ref().map(Records::history).unwrap_or_default();
+        history.iter().take(2).for_each(|revision| self.run.secrets.learn_revision(revision));
+        case.judged = history.latest().cloned();
+        let converted = match records {
+            Ok(records) => self.convert(&records).await?,
+            Err(why) => Err(why),
+        };
+        match converted {
+            Err(why) => case.assessment.block(Concern::History, self.run.secrets.mask(&why)),
+            Ok(converted) => {
+                judge_history(chart, &history, settle, &mut case.assessment);
+                converted.notes.iter().for_each(|(concern, text)| case.assessment.note(*concern, text));
+                self.judge_place(chart, &converted, &mut case.assessment).await?;
+                let live = self.claim_objects(&converted, &mut case).await?;
+                if chart.staging.state == DesiredState::Deployed {
+                    self.first_upgrade(chart, built.inputs(chart), &converted, live, &mut case).await?;
+                }
+            }
+        }
+        Ok(case)
+    }
+
+    async fn judge_place(
+        &self,
+        chart: &Chart,
+        converted: &Converted,
+        assessment: &mut Assessment,
+    ) -> Result<(), Failure> {
+        let (name, namespace) = (&chart.release, &converted.namespace);
+        if namespace != helm::namespace_or_default(&chart.namespace) {
+            let text =
+                format!("the release is in namespace `{namespace}`, not `{}`; correct the document", chart.namespace);
+            assessment.block(Concern::Documents, text);
+        }
+        let id = ObjectId { kind: "Namespace".into(), namespace: String::new(), name: namespace.clone() };
+        if matches!(self.cluster.get_object("v1", &id).await, Ok(None)) {
+            let text = format!(
+                "Helm keeps records in the release's namespace, and there is no {id}; create it, or purge the release"
+            );
+            assessment.block(Concern::History, text);
+        }
+        if self.told(helm::store::history(self.cluster, namespace, name).await)?.latest().is_some() {
+            let text = format!(
+                "Helm already has a release {name} in namespace {namespace}. If another tool converted it, delete the \
+                 records of one of the two with kubectl; uninstalling either would delete the workloads"
+            );
+            assessment.block(Concern::NameClash, text);
+        }
+        Ok(())
+    }
+
+    /// A live object, under whichever version of its API the cluster serves.
+    pub(super) async fn live(&self, object: &Object) -> Result<Option<Json>, Failure> {
+        if object.id.name.is_empty() || !self.told(self.cluster.serves(object.api_version(), &object.id.kind).await)? {
+            return Ok(None);
+        }
+        self.told(self.cluster.get_object(object.api_version(), &object.id).await)
+    }
+
+    /// Notes the live objects that are this release's alone. Returns all that it names.
+    async fn claim_objects(&self, converted: &Converted, case: &mut Case) -> Result<LiveObjects, Failure> {
+        let (history, mut found) = (&converted.history, LiveObjects::new());
+        let own = Marks::of_release(&case.assessment.release, &converted.namespace);
+        let objects: Vec<_> =
+            history.last_good().into_iter().chain(history.attempts()).flat_map(|one| one.objects()).collect();
+        for object in objects {
+            let id = &object.id;
+            let Some(live) = self.live(object).await?.filter(|_| !found.contains_key(id)) else { continue };
+            let before = Marks::on(&live);
+            match (self.run.stranger(history, object).await, before.owner(&own)) {
+                (Some(stranger), _) => {
+                    case.assessment.note(Concern::NameClash, format!("{id} gets no marks, since it {stranger}"))
+                }
+                (None, Owner::Other(other)) => {
+                    case.assessment.block(Concern::NameClash, format!("{id} is marked as Helm release {other}'s"))
+                }
+                (None, _) => {
+                    case.marked.push(Marked { api_version: object.api_version().into(), id: id.clone(), before })
+                }
+            }
+            if Object::policy(&live).is_some_and(|policy| !matches!(policy, "keep" | "delete")) {
+                let text = format!(
+                    "{id} has a resource policy that Tiller took for `keep`, and Helm does not; make it `keep`"
+                );
+                case.assessment.note(Concern::Deletion, text);
+            }
+            found.insert(id.clone(), live);
+        }
+        Ok(found)
+    }
+}
+
+fn judge_history(chart: &Chart, history: &History, settle: bool, assessment: &mut Assessment) {
+    let Some(latest) = history.latest() else { return };
+    let state = format!("revision {} is {}", latest.number, latest.status);
+    match latest.status {
+        status if status.is_unsettled() && latest.age(Timestamp::now()) < chart.wait.timeout => {
+            assessment.block(Concern::History, format!("{state}, and the operation may still be running; wait for it"));
+        }
+        status if (status.is_unsettled() || status == Status::Unknown) && !settle => {
+            let text = format!(
+                "{state} and has not settled; apply through Tiller to mend it, or pass --settle to record it as failed"
+            );
+            assessment.block(Concern::History, text);
+        }
+        Status::Deployed => {}
+        _ => assessment.note(Concern::History, format!("{state}, so the next apply writes to the release")),
+    }
+}

@@ -1,0 +1,186 @@
+//! Writes a Manifest out as a folder for another deployer. It needs no cluster.
+
+mod flux;
+mod helmfile;
+mod losses;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write as _};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::apply::{self, Controls, Event, Failure, Selection};
+use crate::helm::copy::{Folder, origin};
+use crate::helm::{Program, Rendering, namespace_or_default};
+use crate::manifest::{Chart, DesiredState, Manifest, Remedies, Remedy};
+use crate::secrets::Secrets;
+use crate::source::FetchOptions;
+use crate::yaml::go;
+
+/// The deployer to write for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ExportFormat {
+    /// A `helmfile.yaml`.
+    Helmfile,
+    /// A `HelmRelease` and a Secret of values for each release, and a `kustomization.yaml`.
+    Flux {
+        /// The namespace of those objects, and of the source.
+        namespace: String,
+        /// The `GitRepository` that the folder will be committed to.
+        source: String,
+        /// The folder's path in that repository.
+        path: String,
+    },
+}
+
+/// Settings of [`export`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// The part of the Manifest to write.
+    pub selection: Selection,
+    /// How sources are fetched.
+    pub fetch: FetchOptions,
+    /// The `helm` program. It is run only for a chart with `crd-install` hooks.
+    pub helm: PathBuf,
+}
+
+impl Default for ExportOptions {
+    fn default() -> Self {
+        Self { selection: Selection::default(), fetch: FetchOptions::default(), helm: "helm".into() }
+    }
+}
+
+/// The result of [`export`].
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Export {
+    /// The full names of the releases that were written, in run order.
+    pub releases: Vec<String>,
+    /// What the folder does not express, each as `RELEASE: WHAT`. It is also in its `NOT-EXPRESSED.txt`.
+    pub not_expressed: Vec<String>,
+}
+
+/// One release of the export.
+struct Entry<'a> {
+    chart: &'a Chart,
+    /// The releases that have to be ready first.
+    needs: Vec<&'a Chart>,
+    values: String,
+    /// Whether unknown fields pass, as they did under Tiller.
+    lenient: bool,
+}
+
+impl Entry<'_> {
+    fn namespace(&self) -> &str {
+        namespace_or_default(&self.chart.namespace)
+    }
+
+    fn waits(&self) -> bool {
+        self.chart.wait.native || !self.chart.wait.resources.is_empty()
+    }
+
+    fn waits_for_jobs(&self) -> bool {
+        self.chart.wait.resources.iter().any(|resource| resource.kind == crate::manifest::WaitKind::Job)
+    }
+}
+
+/// Texts by path. Those under `values/` hold secrets.
+type Files = BTreeMap<String, String>;
+
+/// Each release once, after those of the group before, or after the chart before it in a sequenced group.
+fn in_order(manifest: &Manifest) -> Vec<(&Chart, Vec<&Chart>)> {
+    let (mut all, mut before) = (Vec::<(&Chart, Vec<&Chart>)>::new(), Vec::new());
+    for group in &manifest.groups {
+        let mut these = Vec::new();
+        for chart in &group.charts {
+            if all.iter().all(|(earlier, _)| earlier.release != chart.release) {
+                all.push((
+                    chart,
+                    if group.sequenced && !these.is_empty() { std::mem::take(&mut these) } else { before.clone() },
+                ));
+                these.push(chart);
+            }
+        }
+        before = if these.is_empty() { before } else { these };
+    }
+    all
+}
+
+/// Writes the folder `target`, which must be missing or empty. It appears whole or not at all.
+///
+/// A chart gets every remedy unless its document says otherwise, as a migrated release does.
+pub async fn export(
+    manifest: &Manifest,
+    format: &ExportFormat,
+    target: &Path,
+    options: &ExportOptions,
+    controls: &Controls,
+) -> Result<Export, Failure> {
+    let unwritable = |error: io::Error| Failure::new(format!("cannot write {}: {error}", target.display()));
+    if std::fs::read_dir(target).map_or(target.exists(), |mut entries| entries.next().is_some()) {
+        return Err(Failure::new(format!("{} is not empty; name a new folder", target.display())));
+    }
+    let selected = super::select(manifest, &options.selection)?;
+    let deployed = apply::to_build(&selected);
+    let warn = |text: &str| (controls.observer)(&Event::Warning { chart: "", text });
+    let remedies = |chart: &Chart| Some(chart.remedies.unwrap_or(Remedies::ALL));
+    let built = apply::build(controls, &deployed, &options.fetch, &remedies, &warn).await?;
+    let secrets = Secrets::new(controls.show_secrets);
+    built.teach(&deployed, &secrets);
+
+    let parent = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let draft = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(unwritable)?;
+    let (root, mut entries) = (draft.path().join("export"), Vec::new());
+    for (chart, needs) in in_order(&deployed) {
+        let (inputs, name) = (built.inputs(chart), &chart.release);
+        let refused = |why: &dyn std::fmt::Display| Failure::new(format!("{name}: {}", secrets.mask(&why.to_string())));
+        let (remedies, mut folder) = (inputs.remedies.unwrap_or_default(), Folder::of(inputs, None));
+        if folder.has_crd_hooks(inputs) {
+            let namespace = &chart.namespace;
+            let rendering = Rendering {
+                name,
+                namespace,
+                inputs,
+                revision: 1,
+                upgrades: false,
+                online: false,
+                take_ownership: false,
+            };
+            let program = Program::find(&options.helm, None).await.map_err(|why| refused(&why))?;
+            program.add_crds(&mut folder, rendering).await.map_err(|error| refused(&error))?;
+        }
+        folder.add(origin::PATH, origin::heading(remedies));
+        folder.write(&root.join("charts").join(name)).map_err(unwritable)?;
+        let values = go::write(&go::read(inputs.values).map_err(|why| refused(&why))?);
+        entries.push(Entry { chart, needs, values, lenient: remedies.has(Remedy::ChartYaml) });
+    }
+
+    let mut files = match format {
+        ExportFormat::Helmfile => helmfile::files(&entries),
+        ExportFormat::Flux { namespace, source, path } => flux::files(&entries, namespace, source, path),
+    };
+    let left_out = selected.charts().filter(|chart| chart.staging.state != DesiredState::Deployed);
+    let not_expressed: Vec<_> = left_out
+        .map(|chart| format!("{}: its `state` is not `deployed`, so it is left out", chart.release))
+        .chain(entries.iter().flat_map(|entry| losses::of(entry, format)))
+        .collect();
+    files.insert("NOT-EXPRESSED.txt".into(), not_expressed.iter().map(|line| format!("{line}\n")).collect());
+    files.iter().try_for_each(|(path, text)| write(&root, path, text)).map_err(unwritable)?;
+    std::fs::rename(&root, target).map_err(unwritable)?;
+    Ok(Export { releases: entries.iter().map(|entry| entry.chart.release.clone()).collect(), not_expressed })
+}
+
+fn write(root: &Path, path: &str, text: &str) -> io::Result<()> {
+    let (file, mode) = (root.join(path), if path.starts_with("values/") { 0o600 } else { 0o666 });
+    std::fs::create_dir_all(file.parent().unwrap_or(root))?;
+    std::fs::File::options().write(true).create_new(true).mode(mode).open(file)?.write_all(text.as_bytes())
+}
+
+/// Every string is quoted unless YAML 1.1 and 1.2 both read it as text.
+fn yaml(document: &serde_json::Value) -> String {
+    crate::yaml::emit(&crate::yaml::Node::from_json(document, &crate::yaml::Position::whole("")))
+}

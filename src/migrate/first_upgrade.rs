@@ -1,0 +1,229 @@
+//! Foresees the first upgrade through Helm, from its rendering, the stored manifest and the live objects.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::backup::Marked;
+use super::check::{Case, LiveObjects};
+use super::convert::{Converted, excess};
+use super::{Assessment, Change, Concern, Site, Verdict};
+use crate::apply::Failure;
+use crate::chart::{self, Inputs};
+use crate::helm::copy::Folder;
+use crate::helm::{Marks, Owner, Rendered, Rendering, is_unknown_kind, record};
+use crate::manifest::{Chart, DeletionKind};
+use crate::plan;
+use crate::release::{Moment, Object, Revision};
+
+impl Site<'_> {
+    pub(super) async fn first_upgrade(
+        &self,
+        chart: &Chart,
+        inputs: Inputs<'_>,
+        converted: &Converted,
+        mut live: LiveObjects,
+        case: &mut Case,
+    ) -> Result<(), Failure> {
+        // With nothing deployed the next write is an install, and there is nothing to keep running.
+        let Some(stored) = converted.history.last_good() else { return Ok(()) };
+        let pending = chart::changes(stored.inputs(), inputs);
+        if !pending.is_empty() {
+            let text = format!("the next apply upgrades it, and all below includes that: {}", plan::summary(&pending));
+            case.assessment.note(Concern::Documents, text);
+        }
+        let rendering = Rendering {
+            name: &chart.release,
+            namespace: &converted.namespace,
+            inputs,
+            revision: converted.history.number().saturating_add(1),
+            upgrades: true,
+            online: true,
+            take_ownership: false,
+        };
+        let Rendered { revision: rendered, dropped_hooks } = match self.program.render(rendering).await {
+            Ok(rendered) => rendered,
+            Err(error) => {
+                let why = self.run.foreign(error).message;
+                match is_unknown_kind(&why) {
+                    true => case.assessment.block(
+                        Concern::RemovedApi,
+                        format!("the chart needs an API that the cluster does not serve: {why}"),
+                    ),
+                    false => case.assessment.block(Concern::Render, format!("Helm refuses the chart: {why}")),
+                }
+                return Ok(());
+            }
+        };
+        let rendered = Arc::new(rendered);
+        self.run.secrets.learn_revision(&rendered);
+        let hooks =
+            rendered.hook_objects(|hook| hook.replaces && !hook.moments.iter().all(|when| *when == Moment::Install));
+        for object in rendered.objects().iter().chain(hooks.iter().filter(|hook| hook.bears_data())).collect::<Vec<_>>()
+        {
+            if !live.contains_key(&object.id) {
+                live.extend(self.live(object).await?.map(|body| (object.id.clone(), body)));
+            }
+        }
+
+        let mut outlook = Outlook { chart, stored, rendered: &rendered, live: &live, assessment: &mut case.assessment };
+        outlook.newcomers(&converted.namespace, &mut case.marked);
+        outlook.patched();
+        outlook.dropped();
+        outlook.hooks(&hooks, dropped_hooks);
+        outlook.size(inputs);
+        self.random_values(rendering, &rendered, &mut case.assessment).await;
+        for workload in rendered
+            .objects()
+            .iter()
+            .filter(|one| case.assessment.restarts.contains(&one.id.to_string()))
+            .collect::<Vec<_>>()
+        {
+            let pods = self.told(self.cluster.pods_of(workload).await)?;
+            case.assessment.pods.extend(pods.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)));
+        }
+        if case.assessment.verdict == Verdict::Ready && !case.assessment.restarts.is_empty() {
+            case.assessment.verdict = Verdict::Restarts;
+        }
+        case.compared = Some((stored.clone(), rendered));
+        Ok(())
+    }
+}
+
+struct Outlook<'a> {
+    chart: &'a Chart,
+    stored: &'a Revision,
+    rendered: &'a Revision,
+    live: &'a LiveObjects,
+    assessment: &'a mut Assessment,
+}
+
+impl Outlook<'_> {
+    fn change(&mut self, object: &Object, action: &'static str, fields: Vec<String>) {
+        self.assessment.changes.push(Change { object: object.id.to_string(), action, fields });
+    }
+
+    /// Helm takes over a live object that the stored manifest lacks only if it has the release's marks.
+    fn newcomers(&mut self, namespace: &str, marked: &mut Vec<Marked>) {
+        let (own, former_hooks) =
+            (Marks::of_release(&self.chart.release, namespace), self.stored.hook_objects(|_| true));
+        for object in self.rendered.objects().iter().filter(|object| self.stored.find(object).is_none()) {
+            let id = &object.id;
+            let Some(live) = self.live.get(id).filter(|_| !marked.iter().any(|one| one.id == *id)) else { continue };
+            let before = Marks::on(live);
+            match before.owner(&own) {
+                Owner::This => {}
+                Owner::Nobody if former_hooks.iter().any(|hook| hook.id == *id) => {
+                    marked.push(Marked { api_version: object.api_version().into(), id: id.clone(), before });
+                }
+                _ => self.assessment.block(
+                    Concern::NameClash,
+                    format!("the chart now has {id}, which exists and is not this release's"),
+                ),
+            }
+        }
+    }
+
+    /// Whether `upgrade.pre.delete` removes an object, so that the upgrade makes it anew.
+    fn is_deleted_first(&self, object: &Object, live: &Json) -> bool {
+        self.chart.upgrade.deletions.iter().any(|deletion| {
+            let kind = match deletion.kind {
+                DeletionKind::Job => "Job",
+                DeletionKind::CronJob => "CronJob",
+                DeletionKind::Pod => "Pod",
+            };
+            object.id.kind == kind
+                && deletion.labels.iter().all(|(key, value)| live["metadata"]["labels"][key] == *value)
+        })
+    }
+
+    fn patched(&mut self) {
+        let rolled = plan::restarts(self.stored, self.rendered, self.chart.upgrade.recreate_pods);
+        for object in self.rendered.objects() {
+            let id = &object.id;
+            let Some(live) = self.live.get(id).filter(|live| !self.is_deleted_first(object, live)) else {
+                self.change(object, "created", Vec::new());
+                continue;
+            };
+            let old = self.stored.find(object).map_or(&object.body, |old| &old.body);
+            let (edits, fixed) =
+                (plan::hand_edits(live, old, &object.body), plan::immutable_changes(old, &object.body));
+            let recreated = !fixed.is_empty() && self.chart.upgrade.force && !object.bears_data();
+            if !fixed.is_empty() {
+                let text = format!("{id} cannot change its {}", plan::summary(&fixed));
+                match recreated {
+                    true => self
+                        .assessment
+                        .note(Concern::ImmutableField, text + ", so `force` deletes it and makes it anew"),
+                    false => self.assessment.block(Concern::ImmutableField, text),
+                }
+            }
+            if let Some(text) = plan::describe_hand_edits(object, &edits) {
+                self.assessment.note(Concern::HandEdit, text);
+            }
+            let has_pods = object.id.kind == "Pod" || object.body["spec"]["template"].is_object();
+            if rolled.contains(&id.to_string()) || plan::rolls_pods(object, &edits) || (recreated && has_pods) {
+                self.assessment.restarts.push(id.to_string());
+            }
+            let fields = [plan::changed_fields(old, &object.body), edits].concat();
+            if !fields.is_empty() {
+                self.change(object, "changed", fields);
+            }
+        }
+    }
+
+    fn dropped(&mut self) {
+        for object in self.stored.objects().iter().filter(|object| self.rendered.find(object).is_none()) {
+            if self.live.get(&object.id).is_some_and(|live| Object::policy(live) != Some("keep")) {
+                let text = format!("{} is not in Helm's rendering, so an upgrade deletes it", object.id);
+                match object.bears_data() {
+                    true => self
+                        .assessment
+                        .block(Concern::Deletion, text + "; annotate it with `helm.sh/resource-policy: keep`"),
+                    false => self.assessment.note(Concern::Deletion, text),
+                }
+                self.change(object, "deleted", Vec::new());
+            }
+        }
+    }
+
+    /// `replacing` are the hooks before which Helm deletes any object of their name.
+    fn hooks(&mut self, replacing: &[Object], dropped: Vec<String>) {
+        let stored = self.stored.hook_objects(|_| true);
+        for events in dropped.into_iter().collect::<BTreeSet<_>>() {
+            let named = stored.iter().filter(|hook| hook.hook_events().is_some_and(|own| own.trim() == events));
+            let names: String = named.map(|hook| format!(" ({})", hook.id)).collect();
+            let fate = if events == "crd-install" {
+                "on upgrade. Windlass installs them with a new release"
+            } else {
+                "altogether"
+            };
+            self.assessment.note(Concern::Hook, format!("Helm drops the `{events}` hooks{names} {fate}"));
+        }
+        for hook in replacing.iter().filter(|hook| hook.bears_data() && self.live.contains_key(&hook.id)) {
+            let text = format!(
+                "Helm deletes {} each time before it runs that hook; give the hook another delete policy",
+                hook.id
+            );
+            self.assessment.block(Concern::Hook, text);
+        }
+        let awaited = self.rendered.hook_objects(|hook| !hook.moments.contains(&Moment::Test));
+        for pod in awaited.iter().filter(|hook| hook.id.kind == "Pod") {
+            self.assessment
+                .note(Concern::Hook, format!("Helm waits for the hook {} to end, which Tiller did not", pod.id));
+        }
+    }
+
+    fn size(&mut self, inputs: Inputs<'_>) {
+        let mut folder = Folder::of(inputs, None);
+        folder.note_origin(inputs);
+        let files: Vec<_> = folder.stored().map(|(path, data)| record::file(path, data)).collect();
+        let hooks: Vec<_> = self.rendered.hooks.iter().map(|hook| &hook.manifest).collect();
+        if let Some(why) =
+            excess(&json!([files, chart::defaults(inputs.chart), inputs.values, self.rendered.manifest, hooks]))
+        {
+            self.assessment.block(Concern::History, format!("its next revision could not be stored: {why}"));
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Moves releases from Tiller to Helm 3 or later, and writes a site out for Helmfile or Flux.
+
+mod backup;
+mod check;
+mod convert;
+mod export;
+mod first_upgrade;
+mod pins;
+mod records;
+mod report;
+mod transfer;
+mod undo;
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use futures::{StreamExt, TryStreamExt};
+
+pub use self::export::{Export, ExportFormat, ExportOptions, export};
+pub use self::report::{Assessment, Change, Check, Concern, Finding, Move, MoveOutcome, Moves, Verdict};
+use crate::apply::{Cause, Connection, Controls, Failure, Permits, Run, Selection, locked, to_build};
+use crate::cluster::Cluster;
+use crate::helm::Program;
+use crate::manifest::{Chart, Manifest};
+use crate::source::FetchOptions;
+
+/// Releases checked at once. Each takes a few runs of Helm.
+const AT_ONCE: usize = 4;
+
+/// Settings of [`Migrator::check`] and [`Migrator::run`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MigrateOptions {
+    /// The part of the Manifest to work on.
+    pub selection: Selection,
+    /// How sources are fetched.
+    pub fetch: FetchOptions,
+    /// Takes an operation that has been pending for longer than its chart's timeout as failed.
+    pub settle: bool,
+}
+
+/// Checks, migrates and restores releases. It reads and writes Tiller's records itself, so no Tiller has to run.
+#[derive(Clone)]
+pub struct Migrator {
+    connection: Connection,
+    controls: Controls,
+}
+
+/// What every step of one command shares.
+struct Site<'a> {
+    run: &'a Run<'a>,
+    cluster: &'a Cluster,
+    program: &'a Program,
+    /// Tiller's.
+    namespace: &'a str,
+}
+
+impl<'a> Site<'a> {
+    fn of(run: &'a Run<'a>) -> Result<Self, Failure> {
+        let (program, cluster, namespace) = run
+            .connection
+            .helm_parts()
+            .ok_or_else(|| Failure::of(Cause::Usage, "a migration needs a connection to Helm"))?;
+        Ok(Self { run, cluster, program, namespace })
+    }
+
+    /// The result of a request, with its error masked.
+    fn told<T>(&self, result: Result<T, impl std::fmt::Display>) -> Result<T, Failure> {
+        result.map_err(|error| self.run.foreign(error))
+    }
+
+    /// Judges each release of the Manifest once, in run order.
+    async fn survey(&self, manifest: &Manifest, options: &MigrateOptions) -> Result<Vec<check::Case>, Failure> {
+        let (index, mut moving, mut charts) = (self.index().await?, to_build(manifest), Vec::<&Chart>::new());
+        moving.groups.iter_mut().for_each(|group| group.charts.retain(|chart| !index.of(&chart.release).is_empty()));
+        // This reads the releases of both engines too.
+        let built = self.run.build(&moving, &options.fetch).await?;
+        for chart in manifest.charts() {
+            if !charts.iter().any(|earlier| earlier.release == chart.release) {
+                charts.push(chart);
+            }
+        }
+        let others: Vec<_> = index.names().filter(|name| !charts.iter().any(|chart| chart.release == *name)).collect();
+        if !others.is_empty() && options.selection.is_everything() {
+            self.run.warn(
+                "",
+                &format!("Tiller also keeps releases that the Manifest does not list: {}", others.join(", ")),
+            );
+        }
+        let cases: Vec<_> = charts.into_iter().map(|chart| self.judge(chart, &built, &index, options.settle)).collect();
+        let cases: Vec<_> = futures::stream::iter(cases).buffered(AT_ONCE).try_collect().await?;
+        if !cases.is_empty() && cases.iter().all(|case| case.assessment.verdict == Verdict::Absent) {
+            let namespace = self.namespace;
+            return Err(Failure::new(format!(
+                "namespace {namespace} has no ConfigMap or Secret of Tiller's for any of these releases. Is \
+                 --tiller-namespace right? Tiller's SQL storage cannot be migrated"
+            )));
+        }
+        Ok(cases)
+    }
+}
+
+fn select(manifest: &Manifest, selection: &Selection) -> Result<Manifest, Failure> {
+    selection.narrow(manifest).map_err(|problem| Failure::of(Cause::Usage, problem))
+}
+
+fn blocked(names: Vec<&str>) -> Option<Failure> {
+    (!names.is_empty()).then(|| Failure::new(format!("blocked: {}", names.join(", "))))
+}
+
+impl Migrator {
+    /// `connection` comes from [`Connection::helm`].
+    pub fn new(connection: Connection, controls: Controls) -> Self {
+        Self { connection, controls }
+    }
+
+    fn start<'a>(&'a self, manifest: Option<&'a Manifest>) -> Run<'a> {
+        match manifest {
+            Some(manifest) => Run::about(&self.connection, &self.controls, manifest, Permits::default()),
+            None => Run::new(&self.connection, &self.controls, Permits::default(), Default::default()),
+        }
+    }
+
+    /// What a first upgrade through Helm would do to each release. It takes no lock and writes nothing.
+    pub async fn check(&self, manifest: &Manifest, options: &MigrateOptions) -> Check {
+        let run = self.start(Some(manifest));
+        let work = async { Site::of(&run)?.survey(&select(manifest, &options.selection)?, options).await };
+        let mut check =
+            Check { manifest: manifest.name.clone(), helm: self.connection.version().into(), ..Check::default() };
+        match run.unless_halted(work).await {
+            Ok(cases) => check.releases = cases.into_iter().map(|case| case.finish(&run.secrets)).collect(),
+            Err(failure) => check.error = Some(failure),
+        }
+        let stuck = check.releases.iter().filter(|release| release.verdict == Verdict::Blocked);
+        let error = check.error.take().or(blocked(stuck.map(|release| &*release.release).collect()));
+        Check { error, warnings: locked(&run.warnings).clone(), ..check }
+    }
+
+    /// Migrates every release that is not blocked, with a backup of each in the folder `backup`.
+    ///
+    /// It can be killed at any point. Run again with the same folder, it goes on from there.
+    pub async fn run(&self, manifest: &Manifest, backup: &Path, options: &MigrateOptions) -> Moves {
+        let (run, moves) = (self.start(Some(manifest)), Mutex::<Vec<Move>>::default());
+        let work = async {
+            let (site, selected) = (Site::of(&run)?, select(manifest, &options.selection)?);
+            let transfers = async {
+                for case in run.unless_halted(site.survey(&selected, options)).await? {
+                    run.may_go_on()?;
+                    let result = site.transfer(&case, backup).await;
+                    site.report(&case.assessment.release, result, &moves);
+                }
+                run.may_go_on()
+            };
+            run.exclusively("migrate", transfers).await
+        };
+        conclude(&run, work.await, &moves)
+    }
+
+    /// Gives releases back to Tiller: those of `manifest`, or all in the folder `backup`. One that Helm has changed stays.
+    pub async fn undo(&self, manifest: Option<&Manifest>, backup: &Path, selection: &Selection) -> Moves {
+        let (run, moves) = (self.start(manifest), Mutex::<Vec<Move>>::default());
+        let work = async {
+            let (site, names) = (Site::of(&run)?, undo::names(manifest, backup, selection)?);
+            let restores = async {
+                for name in &names {
+                    run.may_go_on()?;
+                    site.report(name, site.undo(name, backup).await, &moves);
+                }
+                run.may_go_on()
+            };
+            run.exclusively("migrate undo", restores).await
+        };
+        conclude(&run, work.await, &moves)
+    }
+}
+
+impl Site<'_> {
+    fn report(&self, release: &str, result: Result<(MoveOutcome, String), Failure>, moves: &Mutex<Vec<Move>>) {
+        let (outcome, reason) = result.unwrap_or_else(|failure| (MoveOutcome::Failed, failure.message));
+        self.run.step(release, &outcome.to_string());
+        locked(moves).push(Move { release: release.into(), outcome, reason });
+    }
+}
+
+fn conclude(run: &Run<'_>, result: Result<(), Failure>, moves: &Mutex<Vec<Move>>) -> Moves {
+    let releases = locked(moves).clone();
+    let names =
+        |outcome| releases.iter().filter(|one| one.outcome == outcome).map(|one| &*one.release).collect::<Vec<_>>();
+    let failed = Some(names(MoveOutcome::Failed)).filter(|names| !names.is_empty());
+    let failed = failed.map(|names| Failure::new(format!("failed: {}", names.join(", "))));
+    let error = result.err().or(failed).or(blocked(names(MoveOutcome::Blocked)));
+    Moves { releases, warnings: locked(&run.warnings).clone(), error }
+}

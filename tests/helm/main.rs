@@ -1,0 +1,32 @@
+//! The Helm engine, migration and exports, with real Helm programs on a real control plane.
+
+#[macro_use]
+#[path = "../harness/mod.rs"]
+mod harness;
+
+/// Scenarios that run with the programs in `HELM3_BIN` and `HELM4_BIN`.
+macro_rules! with_helm {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            with_helm!(@one $name, helm3, "HELM3_BIN");
+            with_helm!(@one $name, helm4, "HELM4_BIN");
+        }
+    )*};
+    (@one $name:ident, $test:ident, $variable:literal) => {
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        #[ignore = "needs KUBE_BIN_DIR, HELM3_BIN and HELM4_BIN"]
+        async fn $test() {
+            Box::pin(super::$name($crate::support::Yard::start($variable).await)).await;
+        }
+    };
+}
+
+mod engine;
+mod export;
+mod interrupted;
+mod migrating;
+mod recorded;
+mod rehearsal;
+mod repair;
+mod support;
+mod verdicts;

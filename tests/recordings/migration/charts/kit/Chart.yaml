@@ -1,0 +1,2 @@
+name: kit
+version: 0.1.0

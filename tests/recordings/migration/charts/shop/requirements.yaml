@@ -1,0 +1,2 @@
+dependencies:
+  - {name: kit, version: 0.1.0}

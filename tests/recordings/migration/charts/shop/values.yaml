@@ -1,0 +1,6 @@
+motd: none
+clusterIP: ""
+conf:
+  workers: 1
+  gone: 1
+  unset: null
