@@ -25,6 +25,7 @@
 pub mod apply;
 mod chart;
 pub mod cluster;
+mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -40,6 +41,7 @@ pub mod sandbox;
 mod secrets;
 pub mod server;
 pub mod source;
+mod sync;
 pub mod tiller;
 mod yaml;
 

@@ -11,6 +11,7 @@ use super::ledger::Shelf;
 use super::run::Run;
 use crate::cluster::{Cluster, ClusterError, Detail, Refusal, Selection};
 use crate::release::{EngineKind, History, Releases, Revision};
+use crate::sync::locked;
 use crate::tiller::{self, record, tombstone};
 
 const NOT_MIGRATED: &str = "Tiller still keeps it; run `windlass migrate run` first, or to its end";
@@ -39,10 +40,10 @@ impl Run<'_> {
         let Shelf::Cluster(cluster, namespace) = &self.connection.shelf else { return Ok(Releases::new()) };
         let here = self.engine().kind();
         let selector = if here == EngineKind::Helm { "OWNER=TILLER,STATUS!=SUPERSEDED" } else { tombstone::LABEL };
-        let (mut by_name, mut denied) = (BTreeMap::<String, Vec<_>>::new(), 0);
-        for kind in ["ConfigMap", "Secret"] {
+        let (mut by_name, mut denied) = (BTreeMap::<String, Vec<_>>::new(), Vec::new());
+        for kind in record::KINDS {
             match list(cluster, kind, namespace, selector).await {
-                Err(error) if error.refusal() == Refusal::Denied => denied += 1,
+                Err(error) if error.refusal() == Refusal::Denied => denied.push(kind),
                 Err(error) => return Err(self.foreign(error).within("cannot tell which releases have been migrated")),
                 Ok(objects) => {
                     for revision in objects.iter().map(|object| barred(object, here)) {
@@ -51,14 +52,12 @@ impl Run<'_> {
                 }
             }
         }
-        self.border_seen.store(denied == 0, Ordering::Relaxed);
-        if here == EngineKind::Helm && denied == 2 {
-            self.warn(
-                "",
-                &format!(
-                    "Tiller's records in {namespace} may not be listed, so releases that it still keeps go unnoticed"
-                ),
-            );
+        self.border_seen.store(denied.is_empty(), Ordering::Relaxed);
+        let kinds = denied.join("s and ");
+        let warning =
+            format!("the {kinds}s in {namespace} may not be listed, so releases that Tiller keeps there go unnoticed");
+        if here == EngineKind::Helm && !denied.is_empty() && !locked(&self.warnings).contains(&warning) {
+            self.warn("", &warning);
         }
         Ok(by_name.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect())
     }

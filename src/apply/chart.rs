@@ -10,12 +10,13 @@ use super::build::Built;
 use super::fix::Fix;
 use super::ledger::Ledger;
 use super::prepare::Operation;
-use super::run::{POLL, Run, locked};
+use super::run::{POLL, Run};
 use super::{ActionReport, Activity, ApplyOptions, Cause, DeployAction, Failure, Outcome};
 use crate::chart::Inputs;
-use crate::manifest::{Chart, DesiredState};
+use crate::manifest::{Chart, DesiredState, Phase};
 use crate::plan::{self, Action, Circumstances, Decision, Itinerary, Onward, Point, Repair};
 use crate::release::{History, Mark, Mode, Revision, Status};
+use crate::sync::locked;
 
 /// What a chart's turn has written so far. It outlives a failure or an abort.
 #[derive(Default)]
@@ -129,7 +130,9 @@ impl Job<'_> {
             Action::Leave => {
                 return self.note_version_of_absent().await.map(|()| (Outcome::Unchanged, decision.reason));
             }
-            Action::Retire if self.is_held_early() => return Ok((Outcome::Held, "stopped before its purge".into())),
+            Action::Retire | Action::Purge if self.is_held_early() => {
+                return Ok((Outcome::Held, "stopped before its purge".into()));
+            }
             Action::Retire => return self.retire(written).await.map(|()| (Outcome::Purged, decision.reason)),
             Action::Nothing => None,
             Action::Deploy(mode) => Some(mode),
@@ -141,6 +144,14 @@ impl Job<'_> {
     /// Whether the turn stops before its write.
     pub fn is_held_early(&self) -> bool {
         matches!(self.hold, Some(Point::Pre | Point::Mid))
+    }
+
+    /// A warning for a release that is purged first, if one of its actions may be meant to save its data.
+    pub fn late_pre_actions(&self) -> Option<String> {
+        let planned = self.chart.staging.planned(&self.options.context);
+        let action = planned.into_iter().find(|action| action.when.contains(&Phase::Pre))?;
+        let (chart, name) = (&self.chart.name, &action.name);
+        Some(format!("its pre actions come after the purge; `windlass action run {chart}:{name}` runs one before it"))
     }
 
     async fn roll_out(
@@ -157,6 +168,7 @@ impl Job<'_> {
             history = run.history(&self.chart.release).await?;
         }
         if decision.action == Action::Purge {
+            self.late_pre_actions().iter().for_each(|warning| run.warn(name, warning));
             run.span(name, Activity::Delete).finish(self.purge(&history, deadline, written).await)?;
             history = History::default();
         }

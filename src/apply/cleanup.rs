@@ -7,11 +7,12 @@ use jiff::Timestamp;
 
 use super::failure::listing;
 use super::prepare::Preparation;
-use super::run::{Run, locked};
+use super::run::Run;
 use super::{Failure, Outcome, ReleaseReport};
 use crate::manifest::Manifest;
 use crate::plan::{self, Verdict};
 use crate::release::History;
+use crate::sync::locked;
 
 /// A dropped chart's `delete.timeout` went with its document.
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -81,6 +82,7 @@ impl Run<'_> {
             // An earlier purge can take minutes, and changes who else names an object.
             let history = self.history(&name).await?;
             if history.number() != judged.number() {
+                locked(&self.leaving).retain(|other| *other != name);
                 locked(reports).push(ReleaseReport::new(&name, Outcome::Skipped, "it changed during the cleanup"));
                 continue;
             }

@@ -156,7 +156,7 @@ impl Connection {
     }
 
     /// Whether the other end is the embedded Tiller, which creates no object.
-    pub fn is_sandbox(&self) -> bool {
+    pub(crate) fn is_sandbox(&self) -> bool {
         self.engine.is_sandbox()
     }
 

@@ -4,10 +4,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::failure::listing;
-use super::run::{Run, locked};
+use super::run::Run;
 use super::{Failure, Outcome, ReleaseReport};
 use crate::manifest::Chart;
 use crate::release::Status;
+use crate::sync::locked;
 
 /// A release to uninstall.
 #[derive(Clone, Debug)]

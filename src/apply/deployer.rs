@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::rollout::{Rollout, horizon, select};
-use super::run::{Run, locked};
+use super::rollout::Rollout;
+use super::run::Run;
+use super::scope::{horizon, select};
 use super::{
     ActionResult, ApplyOptions, Connection, DeleteOptions, Deletion, Failure, Observer, Permits, Preview,
     ReleaseReport, ReleaseSummary, Report, Results, RollbackOptions, StatusWatch, TestTarget,
 };
 use crate::manifest::Manifest;
+use crate::sync::locked;
 
 /// How a caller follows and stops the work.
 #[derive(Clone)]
@@ -69,7 +71,7 @@ impl Deployer {
 
     /// Brings the Manifest's releases to what its documents say.
     pub async fn apply(&self, manifest: &Manifest, options: &ApplyOptions) -> Report {
-        match select(manifest, options).and_then(|selected| Ok((horizon(&selected, options)?, selected))) {
+        match select(manifest, &options.selection).and_then(|selected| Ok((horizon(&selected, options)?, selected))) {
             Ok((horizon, selected)) => {
                 Rollout::new(&self.run(manifest, options.permits), &selected, horizon, options).apply().await
             }
@@ -80,7 +82,8 @@ impl Deployer {
     /// The steps that [`Deployer::apply`] would take. It takes no lock and writes nothing.
     pub async fn plan(&self, manifest: &Manifest, options: &ApplyOptions) -> Preview {
         let run = self.run(manifest, options.permits);
-        let preview = run.unless_halted(async { run.preview(&select(manifest, options)?, options).await }).await;
+        let preview =
+            run.unless_halted(async { run.preview(&select(manifest, &options.selection)?, options).await }).await;
         let preview = preview.unwrap_or_else(|failure| Preview { error: Some(failure), ..Preview::default() });
         Preview { manifest: manifest.name.clone(), warnings: locked(&run.warnings).clone(), ..preview }
     }
@@ -102,7 +105,7 @@ impl Deployer {
         manifest: &'a Manifest,
         options: &ApplyOptions,
     ) -> Result<StatusWatch<'a>, Failure> {
-        StatusWatch::new(self.run(manifest, Permits::default()), select(manifest, options)?, options).await
+        StatusWatch::new(self.run(manifest, Permits::default()), select(manifest, &options.selection)?, options).await
     }
 
     /// The latest revision of every release, by name.

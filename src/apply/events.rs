@@ -16,6 +16,8 @@ pub type Observer = Arc<dyn Fn(&Event<'_>) + Send + Sync>;
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Event<'a> {
+    /// An apply has begun, and has this many charts to handle.
+    Listed { charts: usize },
     /// A group begins.
     Group { name: &'a str, charts: usize, sequenced: bool },
     /// An activity begins.
@@ -56,7 +58,7 @@ pub enum Activity {
     Download,
     /// All the work on one chart after that, among `concurrency` others.
     Handle { concurrency: usize },
-    /// The purge before a fresh install.
+    /// The purge before a fresh install, or for `state: absent`.
     Delete,
     /// Pre-upgrade actions, the engine's call and the wait.
     Deploy {

@@ -2,9 +2,10 @@
 
 use super::ownership::{Live, Stranger};
 use super::prepare::Preparation;
-use super::run::{Run, locked};
+use super::run::Run;
 use crate::plan::{Doomed, Fate, doomed_by_patch, tenants};
-use crate::release::{History, Moment, Object, ObjectId, Removal, Revision};
+use crate::release::{EngineKind, History, Moment, Object, ObjectId, Removal, Revision};
+use crate::sync::locked;
 
 impl Run<'_> {
     /// Notes what is at stake, and returns the objects of others that have to be taken out of the base's manifest.
@@ -21,7 +22,11 @@ impl Run<'_> {
                 Some(_) => self.stranger(history, &object).await,
                 None => self.claimant(&base.name, &object, true).await.map(Stranger::Release),
             };
-            if stranger.is_none() && !object.bears_data() {
+            // Tiller took any policy but `delete` for `keep`, so its author meant the object to stay.
+            let was_spared = engine == EngineKind::Helm
+                && matches!(fate, Fate::Removed(Removal::Dropped))
+                && Object::policy(&object.body).is_some_and(|policy| !matches!(policy, "keep" | "delete"));
+            if stranger.is_none() && !object.bears_data() && !was_spared {
                 continue;
             }
             let (id, live) = (&object.id, self.live(&object).await);

@@ -34,7 +34,7 @@ impl Run<'_> {
             let Live::Present(live) = self.live(wanted).await else { continue };
             let edits = plan::hand_edits(&live, &stored.body, &wanted.body);
             step.restarts.extend(plan::rolls_pods(wanted, &edits).then(|| wanted.id.to_string()));
-            step.notes.extend(plan::describe_hand_edits(wanted, &edits));
+            step.notes.extend(plan::describe_hand_edits(wanted, &live, &edits));
         }
     }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::ownership::Live;
-use super::run::{Run, locked};
+use super::run::Run;
 use crate::release::{History, Moment, Object, Revision};
+use crate::sync::locked;
 
 impl Run<'_> {
     /// The live objects that stand where the hooks of `target` will be created, and that are safe to delete.

@@ -1,17 +1,19 @@
 //! Keeps each release's rollout record outside the release: in a ConfigMap beside Tiller's, or in a file of the sandbox.
 
 use std::collections::HashMap;
-use std::io::{self, Write as _};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde_json::json;
 
 use super::Failure;
-use super::run::{Run, locked};
+use super::run::Run;
 use crate::cluster::{Cluster, Refusal};
+use crate::files;
 use crate::plan::Record;
 use crate::release::{ObjectId, name_problem};
+use crate::sync::locked;
 
 const KEY: &str = "record";
 const CHANGED: &str = "another run has changed it";
@@ -113,7 +115,7 @@ impl Shelf {
             Self::Folder(_) if self.read(release).await? != *old => Err(CHANGED.into()),
             Self::Folder(folder) => {
                 let (path, text) = (file(folder, release), new.encode());
-                let written = tokio::task::spawn_blocking(move || replace_file(&path, &text)).await;
+                let written = tokio::task::spawn_blocking(move || files::replace_private(&path, text.as_bytes())).await;
                 written.map_err(io::Error::other).flatten().map_err(|error| error.to_string())
             }
             Self::Nowhere => Err("there is no Kubernetes access".into()),
@@ -128,7 +130,10 @@ async fn write_config_map(cluster: &Cluster, id: &ObjectId, old: &Record, new: &
             let metadata = json!({"name": id.name, "labels": {"app.kubernetes.io/managed-by": "windlass"}});
             let mut body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata});
             body["data"][KEY] = json!(new.encode());
-            return cluster.create_object("v1", id, &body).await.map_err(|error| error.to_string());
+            // Creating passes over one that another run has just made, so the next look tells whose it is.
+            cluster.create_object("v1", id, &body).await.map_err(|error| error.to_string())?;
+            resends.next().ok_or(CHANGED)?;
+            continue;
         };
         match Record::decode(body["data"][KEY].as_str().unwrap_or_default())? {
             stored if stored == *new => return Ok(()),
@@ -141,13 +146,4 @@ async fn write_config_map(cluster: &Cluster, id: &ObjectId, old: &Record, new: &
             result => return result.map_err(|error| error.to_string()),
         }
     }
-}
-
-fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_data()?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error)
 }

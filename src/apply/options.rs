@@ -60,7 +60,7 @@ pub struct Permits {
     pub sweeping_cleanup: bool,
     /// A repair may adopt an object that is older than the release and belongs to no other.
     pub take_ownership: bool,
-    /// A release may be sent although it would not fit a ConfigMap or Secret.
+    /// Tiller stores releases in SQL: one of any size may be sent, and its namespace need hold no record.
     pub any_size: bool,
     /// Actions may run on this machine: `script`, `http` and `tcp`. Whoever writes the documents then runs code here.
     pub scripts: bool,

@@ -3,9 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value as Json;
 
-use super::run::{Run, locked};
+use super::run::Run;
 use crate::plan::{blamed_as_existing, claimants};
 use crate::release::{History, Object, Status};
+use crate::sync::locked;
 
 /// Creation times have whole seconds, and come from another clock than Tiller's.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);

@@ -9,6 +9,8 @@ use super::run::Run;
 use super::{ApplyOptions, Failure};
 use crate::manifest::{Action, Chart, DesiredState, Manifest};
 use crate::plan::{self, Point};
+use crate::release::History;
+use crate::sync::locked;
 
 /// Records read at once.
 const AT_ONCE: usize = 16;
@@ -17,10 +19,15 @@ impl Run<'_> {
     /// Reads the records of the charts that need one, and learns the secrets in their actions.
     pub(super) async fn open_ledger(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Ledger, Failure> {
         let (ledger, mut reads, mut unset) = (Ledger::default(), Vec::new(), BTreeSet::new());
+        let mut recorded = Vec::new();
         for chart in manifest.charts() {
             chart.staging.actions.iter().for_each(|action| self.learn_action(action));
+            if chart.staging.state != DesiredState::Deployed {
+                self.secrets.learn_inputs(&std::sync::Arc::default(), &chart.values.text);
+            }
             if plan::needs_record(chart, &options.context).is_some() {
                 reads.push(ledger.load(self, &chart.release));
+                recorded.push(&chart.release);
             }
             let keys = chart.staging.actions.iter().flat_map(|action| action.filter.keys());
             unset.extend(keys.filter(|key| !options.context.contains_key(*key)));
@@ -29,7 +36,24 @@ impl Run<'_> {
             self.warn("", &format!("actions filter on `{key}`, which no --context sets, so it counts as empty"));
         }
         futures::stream::iter(reads).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+        if recorded.iter().any(|release| ledger.get(release) == plan::Record::default()) && !self.permits.any_size {
+            self.check_shelf().await?;
+        }
         Ok(ledger)
+    }
+
+    /// In the wrong namespace every record is missing, so every action would be due and no version too old.
+    async fn check_shelf(&self) -> Result<(), Failure> {
+        let Shelf::Cluster(_, namespace) = &self.connection.shelf else { return Ok(()) };
+        let is_settled = |history: &&History| history.is_plain() && history.barred().is_none();
+        let witness = locked(&self.releases).values().filter(is_settled).find_map(History::latest).cloned();
+        match witness {
+            Some(witness) if self.engine().is_kept_elsewhere(&witness).await => Err(Failure::new(format!(
+                "nothing was changed: namespace {namespace} does not hold this Tiller's releases, so it would not hold \
+                 the records of staged rollouts either. Pass --tiller-namespace, or --sql-storage if that is the cause"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub fn learn_action(&self, action: &Action) {

@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
-use serde::Serialize;
 
 use super::chart::{Job, comes_first, inputs_of};
 use super::deploy::{Survey, base_of};
 use super::fix::Fix;
 use super::prepare::{Operation, Preparation};
-use super::rollout::{cleanup_skipped, horizon, to_build};
 use super::run::Run;
-use super::{ApplyOptions, Diff, Failure};
+use super::scope::{cleanup_skipped, horizon, to_build};
+use super::{ApplyOptions, Failure, Preview, Step, StepAction};
 use crate::manifest::Manifest;
 use crate::plan::{self, Action, Decision, Point};
 use crate::release::{History, Mark, Mode, Object, Revision};
@@ -20,124 +19,14 @@ use crate::release::{History, Mark, Mode, Object, Revision};
 /// Charts previewed at once. Each costs Tiller two dry runs.
 const AT_ONCE: usize = 8;
 
-/// The result of [`Deployer::plan`](super::Deployer::plan).
-#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Preview {
-    /// The Manifest's name.
-    pub manifest: String,
-    /// In the order in which apply would start them.
-    pub steps: Vec<Step>,
-    /// Warnings that concern no single step.
-    pub warnings: Vec<String>,
-    /// Why there is no plan, or why a chart would fail. A step that only the data guard holds up is just `blocked`.
-    pub error: Option<Failure>,
-}
-
-impl Preview {
-    /// Whether apply would change a release. Waits for workloads, tests and actions that always run do not count.
-    pub fn has_work(&self) -> bool {
-        let is_idle = |step: &Step| matches!(step.action, StepAction::Nothing | StepAction::Test | StepAction::Stop);
-        self.steps.iter().any(|step| !is_idle(step) && !step.routine)
-    }
-}
-
-/// What a [`Step`] does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum StepAction {
-    /// Installs the release, or installs it again over a failed or deleted one.
-    Install,
-    /// Adds a revision.
-    Upgrade,
-    /// Mends a record or a live object.
-    Repair,
-    /// Removes the release with its history.
-    Purge,
-    /// Runs one of the chart's actions.
-    Action,
-    /// Takes the release's workloads to zero, or back.
-    Scale,
-    /// Waits for somebody else's operation to end, and decides again.
-    Wait,
-    /// Runs the release's tests.
-    Test,
-    /// Leaves the release as it is.
-    Nothing,
-    /// Fails the chart before anything is sent.
-    Refuse,
-    /// Ends the run at its checkpoint.
-    Stop,
-}
-
-impl std::fmt::Display for StepAction {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
-    }
-}
-
-/// One thing that apply would do. Its texts have their secrets masked.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
-#[non_exhaustive]
-pub struct Step {
-    /// The ChartGroup's name. It is empty for cleanup.
-    pub group: String,
-    /// The Chart's name. It is empty for cleanup.
-    pub chart: String,
-    /// The full release name.
-    pub release: String,
-    /// What it does.
-    pub action: StepAction,
-    /// Why.
-    pub reason: String,
-    /// Why apply would stop here, if it would.
-    pub blocked: Option<String>,
-    /// The changes to values, chart files and rendered objects.
-    pub diffs: Vec<Diff>,
-    /// The workloads whose pods would be replaced.
-    pub restarts: Vec<String>,
-    /// The data-bearing objects that would be deleted.
-    pub data_loss: Vec<String>,
-    /// The APIs of stored or new objects that the cluster does not serve.
-    pub removed_apis: Vec<String>,
-    /// The fields that differ on every render, and so change with any upgrade.
-    pub unstable_fields: Vec<String>,
-    /// Anything else worth knowing.
-    pub notes: Vec<String>,
-    /// Whether every apply takes it, so that it is no sign of a change.
-    pub routine: bool,
-}
-
-impl Step {
-    pub(super) fn new(release: &str, action: StepAction, reason: impl ToString) -> Self {
-        Self {
-            group: String::new(),
-            chart: String::new(),
-            release: release.into(),
-            action,
-            reason: reason.to_string(),
-            blocked: None,
-            diffs: Vec::new(),
-            restarts: Vec::new(),
-            data_loss: Vec::new(),
-            removed_apis: Vec::new(),
-            unstable_fields: Vec::new(),
-            notes: Vec::new(),
-            routine: false,
-        }
-    }
-}
-
 impl Run<'_> {
     pub async fn preview(&self, manifest: &Manifest, options: &ApplyOptions) -> Result<Preview, Failure> {
         let (horizon, mark) = (horizon(manifest, options)?, Mark::of(manifest));
         let built = self.build(&to_build(manifest), &options.fetch).await?;
         self.observe_all().await?;
         let ledger = &self.open_ledger(manifest, options).await?;
-        let listings = manifest.groups.iter().flat_map(|group| group.charts.iter().map(move |chart| (group, chart)));
         let (mut jobs, mut steps) = (Vec::new(), Vec::new());
-        for (index, (group, chart)) in listings.enumerate() {
+        for (index, (group, chart)) in manifest.listings().enumerate() {
             let (inputs, hold) = (inputs_of(chart, &built), horizon.hold(index));
             self.forbidden_actions(chart, options).iter().for_each(|why| self.warn(&chart.name, why));
             // These come first, since they keep the whole run from starting.
@@ -188,7 +77,8 @@ impl Run<'_> {
             }
         }
         // Showing what a flag such as --allow-data-loss would permit is a plan's job, and no failure of it.
-        let only_needs_a_flag = |step: &Step| !step.data_loss.is_empty() || step.action == StepAction::Purge;
+        let only_needs_a_flag =
+            |step: &Step| !step.obstructed && (!step.data_loss.is_empty() || step.action == StepAction::Purge);
         let blocked: BTreeSet<_> = steps
             .iter()
             .filter(|step| step.blocked.is_some() && !only_needs_a_flag(step))
@@ -204,7 +94,7 @@ impl Run<'_> {
         steps.extend(preparation.fixes.iter().map(|fix| Step::new(&step.release, StepAction::Repair, fix)));
         step.notes.extend(preparation.warnings.iter().cloned());
         let blocked = preparation.check(self.permits.data_loss).err().map(|failure| failure.message);
-        Step { blocked, data_loss: preparation.data.clone(), ..step }
+        Step { blocked, data_loss: preparation.data.clone(), obstructed: !preparation.obstacles.is_empty(), ..step }
     }
 
     async fn removed_apis<'o>(&self, objects: impl Iterator<Item = &'o Object>) -> Vec<String> {
@@ -251,7 +141,8 @@ impl Job<'_> {
         let mut mended = draft.before.len();
         match decision.action {
             Action::Spare | Action::Leave => draft.tests = false,
-            Action::Retire if self.is_held_early() => {
+            Action::Retire | Action::Purge if self.is_held_early() => {
+                draft.before.clear();
                 (draft.main.reason, draft.tests) = ("the run stops before its purge".into(), false)
             }
             Action::Retire => {
@@ -278,13 +169,15 @@ impl Job<'_> {
                 draft.before.push(purge);
                 mended = draft.before.len();
                 draft.main = Step::new(release, StepAction::Install, "it is purged first");
+                draft.main.notes.extend(self.late_pre_actions());
             }
             Action::Deploy(mode) => {
                 draft.main = step(if mode == Mode::Upgrade { StepAction::Upgrade } else { StepAction::Install });
                 self.draft_deploy(mode, &history, &decision, &mut draft).await;
             }
         }
-        if matches!(decision.action, Action::Nothing | Action::Deploy(_) | Action::Purge) {
+        let is_purged = decision.action == Action::Purge && !self.is_held_early();
+        if is_purged || matches!(decision.action, Action::Nothing | Action::Deploy(_)) {
             self.draft_stages(&history, &decision, mended, &mut draft).await?;
         }
         let stored = history.last_good().into_iter().chain(&draft.rendered);
@@ -342,7 +235,7 @@ impl Job<'_> {
                     .upgrade
                     .deletions
                     .iter()
-                    .map(|deletion| format!("first deletes {}", super::wait::describe(deletion))),
+                    .map(|deletion| format!("first deletes {}", super::pre_upgrade::describe(deletion))),
             );
         }
         let tests = tests && main.blocked.is_none();

@@ -12,10 +12,11 @@ use super::Failure;
 use super::chart::{Job, Written};
 use super::failure::listing;
 use super::ledger::Ledger;
-use super::run::{Run, locked};
+use super::run::Run;
 use crate::health::{Count, PARKED_ANNOTATION};
 use crate::plan::{Parked, Record};
 use crate::release::{History, Object, ObjectId};
+use crate::sync::locked;
 
 /// Older manifests name other versions, under which the same objects are served.
 pub(super) const APPS: &str = "apps/v1";
@@ -59,7 +60,7 @@ impl Job<'_> {
         let (run, mut scaling) = (self.run, Scaling::default());
         let Some(cluster) = run.cluster() else { return Ok(scaling) };
         let (good, mut objects) = (history.last_good(), Vec::new());
-        for revision in good.into_iter().chain(history.attempts()) {
+        for revision in history.installed() {
             objects.extend(revision.objects().iter().filter(|object| is_scalable(object)));
         }
         for object in objects {

@@ -13,17 +13,26 @@ impl std::fmt::Debug for CommandLine {
 }
 
 impl CommandLine {
-    /// The same command without `--until`, masked and quoted for a shell.
+    /// The same command without `--until`, quoted for a shell. Each secret is a variable, without which it does not run.
     pub(super) fn resume(&self, secrets: &Secrets) -> Option<String> {
-        let (mut words, mut kept) = (self.0.iter(), Vec::new());
+        let (mut words, mut kept, mut variables) = (self.0.iter(), Vec::new(), 1..);
         while let Some(word) = words.next() {
             let (flag, has_value) = word.split_once('=').map_or((word.as_str(), false), |(flag, _)| (flag, true));
-            let hidden = flag == "--bearer-token" && !secrets.are_shown();
+            let hidden = matches!(flag, "--bearer-token" | "--token") && !secrets.are_shown();
             if (hidden || flag == "--until") && !has_value {
                 words.next();
             }
-            if flag != "--until" {
-                kept.push(quoted(&if hidden { format!("{flag}={MASK}") } else { masked(word, secrets) }));
+            match if hidden { format!("{flag}={MASK}") } else { masked(word, secrets) } {
+                _ if flag == "--until" => {}
+                shown if shown == *word => kept.push(quoted(word)),
+                shown => {
+                    let mut parts =
+                        shown.split(MASK).map(|part| if part.is_empty() { String::new() } else { quoted(part) });
+                    let first = parts.next().unwrap_or_default();
+                    let rest =
+                        parts.zip(&mut variables).map(|(part, number)| format!("\"${{SECRET_{number}:?}}\"{part}"));
+                    kept.push(first + &rest.collect::<String>());
+                }
             }
         }
         (!kept.is_empty()).then(|| kept.join(" "))

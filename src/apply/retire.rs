@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 
 use super::chart::{Job, Written};
-use super::run::locked;
 use super::{Activity, Failure};
 use crate::manifest::DesiredState;
 use crate::plan::Record;
+use crate::sync::locked;
 
 impl Job<'_> {
     /// Purges the release, under the data guard.

@@ -11,13 +11,13 @@ use super::build::Built;
 use super::chart::{Job, Written, inputs_of};
 use super::failure::listing;
 use super::ledger::Ledger;
-use super::run::{Run, locked};
-use super::{
-    Activity, ApplyOptions, Cause, ChartReport, Event, Failure, Outcome, ReleaseReport, Report, RollbackScope,
-};
+use super::run::Run;
+use super::scope::{cleanup_skipped, to_build};
+use super::{Activity, ApplyOptions, ChartReport, Event, Failure, Outcome, ReleaseReport, Report, RollbackScope};
 use crate::manifest::{Chart, DesiredState, Group, Manifest};
 use crate::plan::{Horizon, Point};
 use crate::release::{Mark, Mode};
+use crate::sync::locked;
 
 /// One listing of a chart in a group.
 struct Turn<'a> {
@@ -63,13 +63,7 @@ impl<'a> Rollout<'a> {
             manifest,
             options,
             mark: Mark::of(manifest),
-            turns: manifest
-                .groups
-                .iter()
-                .flat_map(|group| group.charts.iter().map(move |chart| (group, chart)))
-                .enumerate()
-                .map(turn)
-                .collect(),
+            turns: manifest.listings().enumerate().map(turn).collect(),
             release_locks: manifest
                 .charts()
                 .map(|chart| (chart.release.as_str(), tokio::sync::Mutex::default()))
@@ -82,6 +76,7 @@ impl<'a> Rollout<'a> {
     pub async fn apply(&self) -> Report {
         let start = Instant::now();
         let span = self.run.span("", Activity::Apply);
+        self.run.emit(Event::Listed { charts: self.turns.len() });
         let result = async {
             let built = self.run.unless_halted(self.run.build(&to_build(self.manifest), &self.options.fetch)).await?;
             self.run.exclusively("apply", self.apply_built(&built)).await
@@ -131,7 +126,11 @@ impl<'a> Rollout<'a> {
             self.run.may_go_on()?;
             if let Some(failure) = self.group(group, turns, built, ledger).await {
                 // A stop is the operator's word to write nothing more.
-                self.run.may_go_on()?;
+                if let Err(halt) = self.run.may_go_on() {
+                    let is_told = failure.message.contains(&halt.message);
+                    let message = if is_told { failure.message } else { format!("{halt}\n{failure}") };
+                    return Err(Failure { cause: halt.cause, message, outcome_unknown: failure.outcome_unknown });
+                }
                 self.revert(group, built, ledger).await;
                 return Err(failure);
             }
@@ -150,12 +149,18 @@ impl<'a> Rollout<'a> {
                 .iter()
                 .any(|revision| crate::chart::changes(revision.inputs(), job.inputs).is_empty());
             let oversized = if stored { None } else { job.check_size(None).err().map(|failure| failure.message) };
+            let unreadable = if stored { None } else { crate::chart::fault_in_defaults(job.inputs.chart) };
             let mut objections = self.run.objections(chart, turn.hold, ledger, self.options);
             objections.extend(self.run.forbidden_actions(chart, self.options));
             let is_left = chart.staging.state == DesiredState::Unchanged;
             objections.extend(self.run.seen(&chart.release).barred().filter(|_| !is_left).map(String::from));
-            problems
-                .extend(oversized.into_iter().chain(objections).map(|problem| format!("{}: {problem}", chart.name)));
+            problems.extend(
+                oversized
+                    .into_iter()
+                    .chain(unreadable)
+                    .chain(objections)
+                    .map(|problem| format!("{}: {problem}", chart.name)),
+            );
         }
         if problems.is_empty() { Ok(()) } else { Err(Failure::new(listing("nothing was changed:", problems))) }
     }
@@ -281,33 +286,5 @@ impl<'a> Rollout<'a> {
         let purged = report.cleanup.iter().chain(&report.rollback).filter(|release| release.outcome == Outcome::Purged);
         report.purge.extend(purged.map(|release| release.release.clone()));
         report
-    }
-}
-
-/// The selected part of a Manifest.
-pub(super) fn select(manifest: &Manifest, options: &ApplyOptions) -> Result<Manifest, Failure> {
-    options.selection.narrow(manifest).map_err(|problem| Failure::of(Cause::Usage, problem))
-}
-
-/// How far a run over the selected part goes.
-pub(super) fn horizon(selected: &Manifest, options: &ApplyOptions) -> Result<Horizon, Failure> {
-    Horizon::of(selected, options.until.as_deref()).map_err(|problem| Failure::of(Cause::Usage, problem))
-}
-
-/// The charts that need their source. That of a retired chart may be long gone.
-pub(crate) fn to_build(manifest: &Manifest) -> Manifest {
-    let mut part = manifest.clone();
-    for group in &mut part.groups {
-        group.charts.retain(|chart| chart.staging.state == DesiredState::Deployed);
-    }
-    part
-}
-
-/// A warning if the run covers too little of the Manifest to clean up after it.
-pub(super) fn cleanup_skipped(options: &ApplyOptions) -> Option<&'static str> {
-    if !options.selection.is_everything() {
-        Some("cleanup is skipped, because only part of the Manifest is selected")
-    } else {
-        options.until.as_ref().map(|_| "cleanup is skipped, because the run stops at a checkpoint")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
@@ -15,14 +15,10 @@ use crate::health::Watcher;
 use crate::manifest::Manifest;
 use crate::release::{Engine, EngineError, History, Homes, Releases, Revision};
 use crate::secrets::Secrets;
+use crate::sync::locked;
 
 /// The pause between two looks at a release that is changing.
 pub(super) const POLL: Duration = Duration::from_millis(500);
-
-/// A poisoned lock only means that another step panicked; the data is plain and still good.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) struct Run<'a> {
     pub connection: &'a Connection,

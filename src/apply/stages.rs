@@ -7,11 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::action::Task;
 use super::chart::{Job, Written};
-use super::run::{POLL, locked};
+use super::run::POLL;
 use super::{Failure, Outcome};
 use crate::manifest::{Action, Phase};
 use crate::plan::{self, Anchor, Decision, Itinerary, PodName, Record, Setting, Stage};
 use crate::release::{History, Mode, Revision};
+use crate::sync::locked;
 
 impl<'a> Job<'a> {
     /// Changes nothing. Apply and plan share it.

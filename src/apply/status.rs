@@ -4,8 +4,8 @@ use futures::future::try_join_all;
 use serde::Serialize;
 
 use super::build::Built;
-use super::rollout::to_build;
 use super::run::Run;
+use super::scope::to_build;
 use super::wait::kinds_and_names;
 use super::{ApplyOptions, Failure, Status};
 use crate::chart;
@@ -58,16 +58,15 @@ impl<'a> StatusWatch<'a> {
 
     /// Every chart as it is now, in run order.
     pub async fn read(&self) -> Result<Vec<ChartStatus>, Failure> {
-        let listings =
-            || self.manifest.groups.iter().flat_map(|group| group.charts.iter().map(move |chart| (group, chart)));
         let work = async {
             self.run.observe_all().await?;
-            try_join_all(listings().map(|(group, chart)| self.chart(group, chart)).collect::<Vec<_>>()).await
+            try_join_all(self.manifest.listings().map(|(group, chart)| self.chart(group, chart)).collect::<Vec<_>>())
+                .await
         };
         let mut charts = self.run.unless_halted(work).await?;
         // A chart waits if its release is yet to be written and an apply would not have reached it.
         let mut first_unready: Option<(&Group, &Chart)> = None;
-        for ((group, chart), status) in listings().zip(&mut charts) {
+        for ((group, chart), status) in self.manifest.listings().zip(&mut charts) {
             // Apply waits only for the workloads of a chart that it deploys.
             let is_well = matches!(status.state, State::Running | State::Completed | State::Stopped);
             let ready = status.matches_documents && (is_well || chart.staging.state != DesiredState::Deployed);

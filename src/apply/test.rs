@@ -5,11 +5,12 @@ use std::sync::Mutex;
 use tokio::time::Instant;
 
 use super::failure::listing;
-use super::run::{Run, locked};
+use super::run::Run;
 use super::write::{CALL_MARGIN, is_timeout};
 use super::{Cause, Failure, Outcome, ReleaseReport};
 use crate::manifest::{Chart, Labels, Test};
 use crate::release::Moment;
+use crate::sync::locked;
 
 /// A release to test.
 #[derive(Clone, Debug)]

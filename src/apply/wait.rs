@@ -1,4 +1,4 @@
-//! A chart's dealings with workloads: deletions before an upgrade, and waits after it.
+//! Waits for a chart's workloads, and tells what holds them up.
 
 use std::time::Duration;
 
@@ -9,22 +9,13 @@ use super::failure::listing;
 use super::run::Run;
 use super::{Activity, ApplyOptions, Cause, Failure};
 use crate::health::{WaitRequest, WaitUpdate, WorkloadStatus};
-use crate::manifest::{Chart, Deletion, Manifest};
-use crate::release::{History, Object, Revision};
+use crate::manifest::{Chart, Manifest};
+use crate::release::{Object, Revision};
 
 /// How long a call may take before the cluster is asked why, and the pause between two such looks.
 const NARRATION_PAUSE: Duration = Duration::from_secs(2);
 /// How long a failure's report waits for its evidence.
 const EVIDENCE_TIME: Duration = Duration::from_secs(20);
-
-/// What one item of `upgrade.pre.delete` selects.
-pub(super) fn describe(deletion: &Deletion) -> String {
-    let labels: Vec<_> = deletion.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    match labels.join(",") {
-        selector if selector.is_empty() => format!("the release's {:?}s", deletion.kind),
-        selector => format!("the {:?}s with {selector}", deletion.kind),
-    }
-}
 
 /// The kind and name of those objects that are in `namespace`.
 pub(super) fn kinds_and_names<'a>(
@@ -53,49 +44,6 @@ impl Run<'_> {
 }
 
 impl Job<'_> {
-    pub async fn delete_before_upgrade(&self, history: &History, deadline: Instant) -> Result<(), Failure> {
-        let (run, chart) = (self.run, self.chart);
-        let Some(cluster) = run.cluster().filter(|_| !chart.upgrade.deletions.is_empty()) else { return Ok(()) };
-        // A failed revision may name an object that is somebody else's.
-        let mut own =
-            history.last_good().map(|good| [good.objects(), &good.hook_objects(|_| true)].concat()).unwrap_or_default();
-        for object in history.attempts().flat_map(|attempt| attempt.objects()).collect::<Vec<_>>() {
-            if run.stranger(history, object).await.is_none() {
-                own.push(object.clone());
-            }
-        }
-        let scope = kinds_and_names(&own, &chart.namespace);
-        for deletion in &chart.upgrade.deletions {
-            let work = cluster.delete_matching(&chart.namespace, deletion, &scope, deadline);
-            let deleted = run.unless_halted(async { Ok(work.await) }).await?.map_err(|error| {
-                let cause = if error.is_timeout() { Cause::TimedOut } else { Cause::Failed };
-                Failure { cause, ..run.foreign(error).within(format_args!("cannot delete {}", describe(deletion))) }
-            })?;
-            for (object, owner) in deleted.iter().filter_map(|object| Some((object, self.other_owner(object)?))) {
-                run.warn(
-                    &chart.name,
-                    &format!("`upgrade.pre.delete` matched {object} of release {owner}; narrow its labels"),
-                );
-            }
-            if !deleted.is_empty() {
-                run.step(&chart.name, &format!("deleted {}", deleted.join(", ")));
-            }
-        }
-        Ok(())
-    }
-
-    /// The other release that names an object of the chart's namespace, given as `job/NAME`.
-    fn other_owner(&self, object: &str) -> Option<String> {
-        let (kind, name) = object.split_once('/')?;
-        let is_it = |Object { id, .. }: &Object| {
-            id.kind.eq_ignore_ascii_case(kind) && id.name == name && id.namespace == self.chart.namespace
-        };
-        let releases = super::run::locked(&self.run.releases);
-        let mut others =
-            releases.values().filter_map(History::last_good).filter(|other| other.name != self.chart.release);
-        others.find(|other| other.objects().iter().any(is_it)).map(|other| other.name.clone())
-    }
-
     /// The chart's resource wait.
     pub async fn wait(&self, deadline: Instant, after_write: bool) -> Result<(), Failure> {
         let (run, chart) = (self.run, self.chart);

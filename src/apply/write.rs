@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::run::{POLL, Run, locked};
+use super::run::{POLL, Run};
 use super::{Activity, Cause, Failure};
 use crate::chart::{self, Inputs};
 use crate::release::{EngineError, EngineKind, Revision, Status};
+use crate::sync::locked;
 
 /// The engine applies a timeout to each hook and wait separately, so the whole call gets this much more.
 pub(super) const CALL_MARGIN: Duration = Duration::from_secs(60);

@@ -67,6 +67,14 @@ pub(crate) fn tree(root: &Chart) -> Vec<(String, &Chart)> {
     all
 }
 
+/// Why an engine is sure to refuse a `values.yaml` of the tree, if it is.
+pub(crate) fn fault_in_defaults(root: &Chart) -> Option<String> {
+    let fault = |(path, chart): &(String, &Chart)| {
+        Some(format!("{path}values.yaml: {}", crate::yaml::go::fault(defaults(chart))?))
+    };
+    tree(root).iter().find_map(fault)
+}
+
 /// The path and content of every template and file in a chart's tree.
 pub(crate) fn contents(root: &Chart) -> Vec<(String, &[u8])> {
     let mut all = Vec::new();

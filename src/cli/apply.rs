@@ -43,8 +43,8 @@ pub struct Policy {
     /// Let a repair adopt objects that are older than the release and belong to no other
     #[arg(long, help_heading = "Guards")]
     take_ownership: bool,
-    /// Send a release that would not fit a ConfigMap or Secret, for a Tiller with SQL storage
-    #[arg(long, help_heading = "Guards")]
+    /// For a Tiller with SQL storage: take a release of any size, and --tiller-namespace on trust
+    #[arg(long, visible_alias = "sql-storage", help_heading = "Guards")]
     skip_size_check: bool,
     #[command(flatten)]
     staging: super::staging::Staging,

@@ -116,7 +116,7 @@ impl Observe {
         for (what, path) in self.files() {
             metrics::check_path(path).map_err(|error| unwritable(what, path, error))?;
         }
-        let gateway = self.metrics_push.as_deref().map(|url| Pushgateway::new(url, None)).transpose();
+        let gateway = self.metrics_push.as_deref().map(Pushgateway::new).transpose();
         let gateway = gateway.map_err(|cause| Failure::of(Cause::Usage, format!("--metrics-push: {cause}")))?;
         let Some(address) = &self.metrics_listen else { return Ok(Outlets { listener: None, gateway }) };
         let (listener, address) = super::serve::listen(address).await?;

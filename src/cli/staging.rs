@@ -50,6 +50,11 @@ impl Staging {
 /// What follows the summary of a run that has reached its checkpoint.
 pub fn farewell(report: &Report) -> String {
     match (&report.checkpoint, &report.resume) {
+        (Some(checkpoint), Some(command)) if command.contains("${SECRET_1:?}") => {
+            format!(
+                "Stopped at {checkpoint}. To go on, set each SECRET variable to the text that it hides, and run:\n  {command}\n"
+            )
+        }
         (Some(checkpoint), Some(command)) => format!("Stopped at {checkpoint}. To go on, run:\n  {command}\n"),
         (Some(checkpoint), None) => format!("Stopped at {checkpoint}. To go on, repeat the command without --until.\n"),
         _ => String::new(),

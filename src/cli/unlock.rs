@@ -33,9 +33,8 @@ impl Unlock {
         let options = context.config()?.tiller.lock;
         let cluster =
             self.connect.cluster().await?.ok_or_else(|| Failure::of(Cause::Usage, "only a cluster has a lock"))?;
-        let Some(lock) = cluster.read_lock(&options).await.map_err(Failure::new)? else {
-            return Ok(context.finish(&json!({"lock": null, "broken": false}), || "The lock is free\n".into(), None));
-        };
+        let free = || Ok(context.finish(&json!({"lock": null, "broken": false}), || "The lock is free\n".into(), None));
+        let Some(lock) = cluster.read_lock(&options).await.map_err(Failure::new)? else { return free() };
         let mut error = None;
         if !self.show && !self.force && !lock.expired {
             // Windlass renews every few seconds, and Armada once an interval.
@@ -48,8 +47,8 @@ impl Unlock {
                     .line("", &format!("waiting {} s to see if the lock is still being renewed", pause.as_secs()));
                 tokio::time::sleep(pause).await;
             }
-            let again = cluster.read_lock(&options).await.map_err(Failure::new)?;
-            if again.is_some_and(|again| again.renewed != lock.renewed) {
+            let Some(again) = cluster.read_lock(&options).await.map_err(Failure::new)? else { return free() };
+            if again.renewed != lock.renewed {
                 error = Some(Failure::new("its holder is still at work; pass --force to break the lock anyway"));
             }
         }

@@ -1,12 +1,13 @@
 //! Which kinds the server offers, and under which versions.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use kube::api::{ApiResource, GroupVersionKind};
 
 use super::request::patience;
 use super::{Cluster, ClusterError, Refusal, retrying};
+use crate::sync::locked;
 
 /// By API version and kind. Only what exists is kept, since a chart may add a kind in the middle of a run.
 pub(super) type Cache = Mutex<HashMap<(String, String), (ApiResource, bool)>>;
@@ -19,7 +20,7 @@ impl Cluster {
         kind: &str,
     ) -> Result<Option<(ApiResource, bool)>, ClusterError> {
         let key = (api_version.to_string(), kind.to_string());
-        let cache = || self.discovered.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || locked(&self.discovered);
         if let Some(known) = cache().get(&key) {
             return Ok(Some(known.clone()));
         }

@@ -76,7 +76,7 @@ impl ClusterError {
     }
 
     /// The class of a failed request.
-    pub fn refusal(&self) -> Refusal {
+    pub(crate) fn refusal(&self) -> Refusal {
         match self {
             Self::Request { refusal, .. } => *refusal,
             _ => Refusal::Other,

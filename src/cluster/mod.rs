@@ -41,11 +41,6 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The API server's host and port.
-    pub fn server(&self) -> &str {
-        &self.server
-    }
-
     pub(crate) fn handover(&self) -> &Handover {
         &self.handover
     }

@@ -37,7 +37,7 @@ impl Cluster {
     ///
     /// `label_selector` is in Kubernetes' own syntax. The first way looks for the oldest pod at every new connection.
     /// Each of the others keeps to one younger pod.
-    pub async fn find_tillers(
+    pub(crate) async fn find_tillers(
         &self,
         namespace: &str,
         label_selector: &str,

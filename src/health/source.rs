@@ -1,7 +1,7 @@
 //! Filling a view, from the shared watches or straight from the server.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
@@ -13,6 +13,7 @@ use super::feed::{Collection, Feed, Kind};
 use super::view::View;
 use crate::cluster::{Cluster, ClusterError, Refusal, check_namespace, matches};
 use crate::manifest::{Labels, WaitKind};
+use crate::sync::locked;
 
 /// Watches workloads on behalf of any number of charts, with one watch for each namespace and kind.
 ///
@@ -32,17 +33,17 @@ impl Watcher {
 
     /// Makes every later wait confirm its success by a list that is newer than this moment.
     pub(crate) fn note_write(&self) {
-        *self.last_write.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        *locked(&self.last_write) = Some(Instant::now());
     }
 
     /// Where the last write is sure to show, if there has been one.
     pub(super) fn after_last_write(&self) -> Option<Source> {
-        self.last_write.lock().unwrap_or_else(PoisonError::into_inner).map(Source::ListAfter)
+        locked(&self.last_write).map(Source::ListAfter)
     }
 
     pub(super) fn namespace(&self, name: &str) -> Result<Arc<Namespace>, ClusterError> {
         check_namespace(name)?;
-        let mut namespaces = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut namespaces = locked(&self.namespaces);
         Ok(namespaces.entry(name.into()).or_insert_with(|| Arc::new(Namespace::new(&self.cluster, name))).clone())
     }
 }

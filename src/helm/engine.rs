@@ -4,7 +4,7 @@
 //! document, or else for the only one of that name. Any other is addressed as `NAMESPACE/NAME`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -14,6 +14,7 @@ use crate::cluster::{Cluster, ClusterError, Refusal};
 use crate::release::{
     Deploy, Edit, Engine, EngineError, EngineKind, History, Homes, Releases, Removal, Revision, Rollback, TestResult,
 };
+use crate::sync::locked;
 
 pub(crate) struct Helm {
     pub(super) program: Program,
@@ -61,7 +62,7 @@ impl Helm {
             None if found.len() > 1 => return None,
             _ => found.first()?,
         };
-        self.places.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), chosen.into());
+        locked(&self.places).insert(name.into(), chosen.into());
         Some(chosen.into())
     }
 
@@ -69,7 +70,7 @@ impl Helm {
         if let Some((namespace, name)) = address.split_once('/') {
             return Ok(Some(Place { name, namespace: namespace.into() }));
         }
-        let known = self.places.lock().unwrap_or_else(PoisonError::into_inner).get(address).cloned();
+        let known = locked(&self.places).get(address).cloned();
         if let Some(namespace) = known {
             return Ok(Some(Place { name: address, namespace }));
         }

@@ -43,9 +43,24 @@ impl Helm {
         Ok(rendered?.revision)
     }
 
-    /// Rewrites a record whose APIs would stop Helm, or make it delete an object that it should patch.
-    async fn align(&self, name: &str, stored: &Revision, next: Option<&Revision>) -> Result<(), EngineError> {
-        let modern = modernise(&self.cluster, stored.objects(), next).await?;
+    /// Rewrites a record that would stop Helm, or make it delete an object that it should patch. Its APIs are brought in
+    /// line with those of `model`, and it is about to be patched into `next`.
+    async fn align(
+        &self,
+        name: &str,
+        stored: &Revision,
+        model: Option<&Revision>,
+        next: Option<&Revision>,
+    ) -> Result<(), EngineError> {
+        let mut modern = modernise(&self.cluster, stored.objects(), model).await?;
+        for object in &mut modern.objects {
+            let is_mended =
+                next.and_then(|next| next.find(object)).is_some_and(|new| new.without_empty_cluster_ip().is_none());
+            if let Some(cleared) = object.without_empty_cluster_ip().filter(|_| is_mended) {
+                modern.changes.push(format!("{} is recorded without its empty clusterIP", object.id));
+                *object = cleared;
+            }
+        }
         if !modern.changes.is_empty() {
             let edit = Edit::Manifest(release::manifest_of(&modern.objects));
             let backup = store::edit(&self.cluster, name, stored, edit).await.map_err(EngineError::Failed)?;
@@ -80,14 +95,15 @@ impl Helm {
             .add_if(deploy.take_ownership && program.is_at_least(3, 17), "--take-ownership");
         if upgrades {
             if let Some(base) = store::history(&self.cluster, namespace, name).await?.last_good() {
-                let may_move = base.objects().iter().any(may_change_group);
-                let next = if may_move { Some(self.dry_run(deploy).await?) } else { None };
-                self.align(name, base, next.as_ref()).await?;
+                let may_trip =
+                    base.objects().iter().any(|one| may_change_group(one) || one.without_empty_cluster_ip().is_some());
+                let next = if may_trip { Some(self.dry_run(deploy).await?) } else { None };
+                self.align(name, base, next.as_ref(), next.as_ref()).await?;
             }
             self.patch_flags(call.add("--reset-values"), !upgrade.no_hooks, upgrade.recreate_pods);
         } else {
             // Creating a namespace takes a right that using one does not.
-            let id = ObjectId { kind: "Namespace".into(), namespace: String::new(), name: namespace.into() };
+            let id = ObjectId::of_namespace(namespace);
             let is_missing = matches!(self.cluster.get_object("v1", &id).await, Ok(None));
             let as_under_tiller = inputs.remedies.unwrap_or_default().has(Remedy::ChartYaml);
             call.add_if(is_missing, "--create-namespace")
@@ -96,40 +112,42 @@ impl Helm {
                 .add_if(program.is_at_least(4, 0), "--server-side=false");
         }
         self.send(call, deploy.timeout, deploy.wait).await?;
-        self.recreate_pods(upgrades && upgrade.recreate_pods, namespace, name, deploy.timeout).await
+        self.recreate_pods(upgrades && upgrade.recreate_pods, namespace, name, deploy.timeout).await;
+        Ok(())
     }
 
     pub(super) async fn roll_back(&self, rollback: &Rollback<'_>) -> Result<(), EngineError> {
         let Place { name, namespace } = self.place(rollback.name).await?;
         let history = store::history(&self.cluster, &namespace, name).await?;
         if let Some((latest, target)) = history.latest().zip(history.get(rollback.to)) {
-            self.align(name, target, Some(latest)).await?;
+            self.align(name, target, Some(latest), None).await?;
             if latest.number != target.number {
-                self.align(name, latest, None).await?;
+                self.align(name, latest, None, Some(target)).await?;
             }
         }
         let mut call = Call::on(&["rollback"], name, &namespace);
         self.patch_flags(call.add(rollback.to.to_string()), rollback.hooks, rollback.recreate_pods);
         self.send(call, rollback.timeout, rollback.wait).await?;
-        self.recreate_pods(rollback.recreate_pods, &namespace, name, rollback.timeout).await
+        self.recreate_pods(rollback.recreate_pods, &namespace, name, rollback.timeout).await;
+        Ok(())
     }
 
-    /// Helm 4 has no flag for this.
-    async fn recreate_pods(
-        &self,
-        wanted: bool,
-        namespace: &str,
-        name: &str,
-        timeout: Duration,
-    ) -> Result<(), EngineError> {
-        if !wanted || !self.program.is_at_least(4, 0) {
-            return Ok(());
+    /// Helm 4 has no flag for this. The revision is stored by now, so a failure is a warning, as it is to Helm 3.
+    async fn recreate_pods(&self, wanted: bool, namespace: &str, name: &str, timeout: Duration) {
+        let work = async {
+            let (latest, mut pods) =
+                (store::latest(&self.cluster, namespace, name).await?.unwrap_or_default(), Vec::new());
+            for workload in latest.objects() {
+                pods.extend(self.cluster.pods_of(workload).await?);
+            }
+            self.delete(pods, timeout).await
+        };
+        if wanted
+            && self.program.is_at_least(4, 0)
+            && let Err(error) = work.await
+        {
+            tracing::warn!("not all pods of {name} were recreated, and no later apply tries again: {error}");
         }
-        let (latest, mut pods) = (store::latest(&self.cluster, namespace, name).await?.unwrap_or_default(), Vec::new());
-        for workload in latest.objects() {
-            pods.extend(self.cluster.pods_of(workload).await?);
-        }
-        self.delete(pods, timeout).await
     }
 
     async fn delete(&self, pods: Vec<ObjectId>, timeout: Duration) -> Result<(), EngineError> {
@@ -142,7 +160,7 @@ impl Helm {
         let Place { name, namespace } = self.place(address).await?;
         let latest = store::latest(&self.cluster, &namespace, name).await?;
         if let Some(installed) = latest.filter(|latest| latest.status != Status::Deleted) {
-            self.align(name, &installed, None).await?;
+            self.align(name, &installed, None, None).await?;
         }
         let mut call = Call::on(&["uninstall"], name, &namespace);
         call.add_if(!purge, "--keep-history");
@@ -170,8 +188,9 @@ impl Helm {
             }
             Ok(()) => None,
         };
-        if cleanup {
-            self.delete(tests.into_iter().map(|test| test.id).filter(|id| id.kind == "Pod").collect(), timeout).await?;
+        let pods = tests.into_iter().map(|test| test.id).filter(|id| cleanup && id.kind == "Pod");
+        if let Err(error) = self.delete(pods.collect(), timeout).await {
+            tracing::warn!("the test pods of {name} could not be deleted: {error}");
         }
         Ok(TestResult { failures: failure.into_iter().collect() })
     }

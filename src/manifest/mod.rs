@@ -28,14 +28,15 @@ pub use document::Documents;
 pub use exit_codes::{ExitCodes, ExitCodesError, SuccessCodes};
 pub use finding::{Finding, Severity, Subject};
 pub use link::{Checked, Target};
-pub use model::{Chart, Compat, Group, Manifest, Neighbour, Protection, Recipe, TemplateNames, Test, Upgrade, Values};
+pub use model::{Chart, Group, Manifest, Recipe, Test};
 pub use overrides::{Assignment, AssignmentError};
-pub use remedies::{Remedies, Remedy};
 pub use schema::JSON_SCHEMA;
-pub use staging::{Action, Context, DesiredState, OnFailure, Phase, Staging, Strategy};
+pub use staging::{Context, DesiredState, Phase, Staging};
 pub use workloads::{Deletion, DeletionKind, Labels, MinReady, SkippedPods, Wait, WaitKind, WaitResource};
 
 pub(crate) use finding::suggestion;
-pub(crate) use staging::{HttpWork, PodWork, Work};
+pub(crate) use model::{Compat, Neighbour, Protection, TemplateNames, Upgrade, Values};
+pub(crate) use remedies::{Remedies, Remedy};
+pub(crate) use staging::{Action, HttpWork, OnFailure, PodWork, Strategy, Work};
 
 pub use crate::yaml::Position;

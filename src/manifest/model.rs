@@ -17,20 +17,24 @@ pub struct Manifest {
     /// The groups, in run order.
     pub groups: Vec<Group>,
     /// The other Manifests that were loaded with it. Cleanup spares their releases.
-    pub neighbours: Vec<Neighbour>,
+    pub(crate) neighbours: Vec<Neighbour>,
 }
 
 impl Manifest {
     /// Every chart, in run order.
     pub fn charts(&self) -> impl Iterator<Item = &Chart> {
-        self.groups.iter().flat_map(|group| &group.charts)
+        self.listings().map(|(_, chart)| chart)
+    }
+
+    /// The same, each with its group.
+    pub(crate) fn listings(&self) -> impl Iterator<Item = (&Group, &Chart)> {
+        self.groups.iter().flat_map(|group| group.charts.iter().map(move |chart| (group, chart)))
     }
 }
 
 /// A loaded Manifest that is not the target.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Neighbour {
+pub(crate) struct Neighbour {
     /// Its `metadata.name`.
     pub name: String,
     /// Its release prefix.
@@ -62,32 +66,32 @@ pub struct Chart {
     /// The release's namespace.
     pub namespace: String,
     /// What is laid over the chart's defaults.
-    pub values: Values,
+    pub(crate) values: Values,
     /// How to build the chart.
     pub recipe: Arc<Recipe>,
     /// Whose rules load the chart with all its dependencies, and type its values.
-    pub compat: Compat,
+    pub(crate) compat: Compat,
     /// Which of Tiller's habits it keeps under Helm. `None` keeps those that its release has.
-    pub remedies: Option<Remedies>,
+    pub(crate) remedies: Option<Remedies>,
     /// What happens when the release needs repair, if it is protected.
-    pub protection: Option<Protection>,
+    pub(crate) protection: Option<Protection>,
     /// What to wait for.
-    pub wait: Wait,
+    pub(crate) wait: Wait,
     /// How to upgrade.
-    pub upgrade: Upgrade,
+    pub(crate) upgrade: Upgrade,
     /// Whether and how to run the release's tests.
     pub test: Test,
     /// The time allowed for each hook of an uninstall.
-    pub delete_timeout: Duration,
+    pub(crate) delete_timeout: Duration,
     /// The exit codes that count as success in a wait.
-    pub success_codes: SuccessCodes,
+    pub(crate) success_codes: SuccessCodes,
     /// Its desired state, version, strategy and actions.
     pub staging: Staging,
 }
 
 /// `metadata.rollout.compat`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Compat {
+pub(crate) enum Compat {
     /// Every habit of Armada's that changes what is rendered is kept.
     #[default]
     Armada,
@@ -106,14 +110,14 @@ pub struct Recipe {
     /// Where the files come from.
     pub source: Source,
     /// How templates are named for Tiller.
-    pub template_names: TemplateNames,
+    pub(crate) template_names: TemplateNames,
     /// The listed dependencies. `None` takes the folders in the chart's `charts/` instead.
     pub dependencies: Option<Vec<Arc<Recipe>>>,
 }
 
 /// What a template's name is relative to. Templates can see their names, so it changes what is rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TemplateNames {
+pub(crate) enum TemplateNames {
     /// `a.yaml` (v1).
     FromTemplates,
     /// `templates/a.yaml` (v2).
@@ -122,13 +126,13 @@ pub enum TemplateNames {
 
 /// A Chart's `values`. `Debug` hides them.
 #[derive(Clone)]
-pub struct Values {
+pub(crate) struct Values {
     pub(crate) text: Arc<str>,
 }
 
 impl Values {
     /// The YAML that Tiller is sent.
-    pub fn yaml(&self) -> &str {
+    pub(crate) fn yaml(&self) -> &str {
         &self.text
     }
 }
@@ -141,7 +145,7 @@ impl std::fmt::Debug for Values {
 
 /// What a run does with a `protected` release that needs repair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protection {
+pub(crate) enum Protection {
     /// Fails the chart.
     Halt,
     /// Reports the release and goes on.
@@ -150,8 +154,7 @@ pub enum Protection {
 
 /// A Chart's `upgrade`.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Upgrade {
+pub(crate) struct Upgrade {
     /// Skips the chart's upgrade hooks.
     pub no_hooks: bool,
     /// Lets Tiller delete and recreate what it cannot patch.

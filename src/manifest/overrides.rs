@@ -34,6 +34,9 @@ pub enum AssignmentError {
     /// The value of a typed override is not JSON.
     #[error("the value is not JSON (at column {0}); a string needs double quotes")]
     Json(usize),
+    /// The value of a typed override is nested too deeply.
+    #[error("the value is nested 128 levels deep or more")]
+    Depth,
 }
 
 impl Assignment {
@@ -49,7 +52,11 @@ impl Assignment {
     pub fn json(text: &str) -> Result<Self, AssignmentError> {
         let (kind, name, path, value) = split(text)?;
         let position = Position::whole(&format!("--set-json {}", text.split('=').next().unwrap_or_default()));
-        let json = serde_json::from_str(value).map_err(|error| AssignmentError::Json(error.column()))?;
+        let json =
+            serde_json::from_str(value).map_err(|error| match error.to_string().starts_with("recursion limit") {
+                true => AssignmentError::Depth,
+                false => AssignmentError::Json(error.column()),
+            })?;
         let data = path.iter().rfold(Node::from_json(&json, &position), |inner, key| Node::single(key, inner));
         Ok(Self { kind, name: name.into(), data, splits_lists: false })
     }

@@ -8,8 +8,7 @@ use crate::yaml::Value;
 /// One difference between Tiller and Helm that the chart's copy makes up for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Remedy {
+pub(crate) enum Remedy {
     /// `.Release` is as under Tiller, with `Service` and `Time`.
     ReleaseService,
     /// `toYaml` and its kin end in a newline.
@@ -36,7 +35,7 @@ const NAMES: [(&str, Remedy); 6] = [
 /// A set of [`Remedy`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Remedy>", into = "Vec<Remedy>")]
-pub struct Remedies(u8);
+pub(crate) struct Remedies(u8);
 
 impl Remedies {
     /// The chart as its authors wrote it.

@@ -20,9 +20,9 @@ pub struct Staging {
     /// A number that may not fall from one apply to the next.
     pub version: Option<u64>,
     /// How old pods make way for new ones.
-    pub strategy: Strategy,
+    pub(crate) strategy: Strategy,
     /// In the order in which those of one phase run.
-    pub actions: Vec<Action>,
+    pub(crate) actions: Vec<Action>,
 }
 
 impl Staging {
@@ -48,7 +48,7 @@ pub enum DesiredState {
 
 /// `metadata.rollout.strategy`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Strategy {
+pub(crate) enum Strategy {
     /// Each workload follows its own update strategy.
     #[default]
     Rolling,
@@ -78,7 +78,7 @@ impl fmt::Display for Phase {
 
 /// What follows when an action fails.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnFailure {
+pub(crate) enum OnFailure {
     /// The chart fails after the last attempt.
     #[default]
     Abort,
@@ -90,8 +90,7 @@ pub enum OnFailure {
 
 /// One item of `metadata.rollout.actions`. `Debug` shows only its name, since the rest may hold secrets.
 #[derive(Clone)]
-#[non_exhaustive]
-pub struct Action {
+pub(crate) struct Action {
     /// Unique within its chart.
     pub name: String,
     /// It runs once in each of these phases.
@@ -116,7 +115,7 @@ pub struct Action {
 
 impl Action {
     /// Whether its `where` matches. A key that the context lacks counts as empty.
-    pub fn applies(&self, context: &Context) -> bool {
+    pub(crate) fn applies(&self, context: &Context) -> bool {
         self.filter.iter().all(|(key, patterns)| {
             let value = context.get(key).map_or("", String::as_str);
             patterns.iter().any(|pattern| pattern.strip_prefix('!').map_or(pattern == value, |other| other != value))
@@ -124,7 +123,7 @@ impl Action {
     }
 
     /// Whether it runs on the machine that Windlass runs on, and not in the cluster.
-    pub fn is_local(&self) -> bool {
+    pub(crate) fn is_local(&self) -> bool {
         !matches!(self.work, Work::Pod(_))
     }
 }

@@ -7,9 +7,9 @@ mod timeline;
 mod windlass;
 
 use std::collections::HashSet;
-use std::io::{self, Write as _};
+use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use prometheus::{Registry, TextEncoder};
 
@@ -17,16 +17,16 @@ pub use push::Pushgateway;
 pub use timeline::Timeline;
 
 use crate::apply::{Event, Observer};
+use crate::files;
+use crate::sync::locked;
 
 /// The most pairs of Manifest and chart that get series of their own. A server's callers choose the names.
 const MAX_CHARTS: usize = 1000;
 const MAX_NAME_BYTES: usize = 253;
 /// Stands for every name beyond those limits.
 const OTHER: &str = "(other)";
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// A collector usually runs as another user.
+const READABLE: u32 = 0o644;
 
 /// Runs `work`, and sends `observer` an [`Event::Call`] for each call to Tiller that it makes.
 pub async fn count_calls<T>(observer: Observer, work: impl Future<Output = T>) -> T {
@@ -74,7 +74,7 @@ impl Metrics {
     }
 
     /// The metrics in the OpenMetrics format, which reserves the names of the `_created` gauges.
-    pub fn open_metrics(&self) -> String {
+    pub(crate) fn open_metrics(&self) -> String {
         let line = |line: &str| {
             let comment = line.strip_prefix("# HELP ").or_else(|| line.strip_prefix("# TYPE "));
             let name = comment.unwrap_or(line).split([' ', '{']).next().unwrap_or_default();
@@ -107,10 +107,7 @@ impl Metrics {
 
 /// Replaces the file at `path` in one step, so that a collector never reads half of it.
 pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = draft_beside(path)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    files::replace(path, text.as_bytes(), READABLE)
 }
 
 /// Fails if [`write_file`] could not create its file, so that a run can be refused before it starts.
@@ -118,13 +115,7 @@ pub fn check_path(path: &Path) -> io::Result<()> {
     if path.exists() && !path.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    draft_beside(path).map(drop)
-}
-
-fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // A collector usually runs as another user.
-    tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644)).tempfile_in(folder)
+    files::draft_beside(path, READABLE).map(drop)
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! Sends metrics to a Pushgateway.
 
-use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
@@ -8,6 +7,7 @@ use url::Url;
 
 use super::Metrics;
 use crate::source::{Location, client_for, why};
+use crate::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -19,15 +19,15 @@ pub struct Pushgateway {
 
 impl Pushgateway {
     /// Checks the URL. One with a `/metrics/job/` path names the group; otherwise each Manifest has its own.
-    pub fn new(url: &str, ca_file: Option<&Path>) -> Result<Self, String> {
+    pub fn new(url: &str) -> Result<Self, String> {
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = parsed.ok_or_else(|| format!("{:?} is not an http or https URL", Location::new(url)))?;
-        Ok(Self { client: client_for(ca_file, TIMEOUT)?, url })
+        Ok(Self { client: client_for(None, TIMEOUT)?, url })
     }
 
     /// Replaces the group's metrics. It does nothing before an apply has begun, since the group is not known.
     pub async fn push(&self, metrics: &Metrics) -> Result<(), String> {
-        if super::locked(&metrics.named).is_empty() {
+        if locked(&metrics.named).is_empty() {
             return Ok(());
         }
         let mut url = self.url.clone();

@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::locked;
 use crate::apply::{Activity, Event, Report};
+use crate::sync::locked;
 
 /// The phases of a chart, in order.
 pub(super) const PHASES: [&str; 5] = ["fetch", "build", "tiller", "wait", "test"];

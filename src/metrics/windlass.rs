@@ -7,9 +7,9 @@ use prometheus::core::Collector;
 use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Registry};
 
 use super::armada::BUCKETS;
-use super::locked;
 use super::timeline::phase;
 use crate::apply::{Activity, Event};
+use crate::sync::locked;
 
 pub(super) struct Windlass {
     phase_seconds: CounterVec,
@@ -101,8 +101,7 @@ impl Windlass {
                 let states = outcomes.iter().map(String::as_str).chain(["pending", "running", "failed"]);
                 states.for_each(|state| charts(state).set(0));
             }
-            // Each listing of a chart is built once.
-            Event::Started { activity: Activity::Build, .. } => charts("pending").inc(),
+            Event::Listed { charts: count } => charts("pending").set(count.try_into().unwrap_or(i64::MAX)),
             Event::Started { activity: Activity::Handle { .. }, .. } => shift(1, "pending", "running"),
             Event::Finished(report) => shift(1, "running", &report.outcome.to_string().replace(' ', "_")),
             Event::Ended { activity: Activity::Apply, .. } => {

@@ -1,14 +1,14 @@
 //! The backup of one release: a JSON file with Tiller's records as they were, and the marks that its objects had.
 
 use std::fs;
-use std::io::{self, Write as _};
-use std::os::unix::fs::DirBuilderExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use openssl::sha::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::files;
 use crate::helm::Marks;
 use crate::release::ObjectId;
 
@@ -35,6 +35,10 @@ fn file(folder: &Path, release: &str) -> PathBuf {
     folder.join(format!("{release}{ENDING}"))
 }
 
+pub(super) fn exists(folder: &Path, release: &str) -> bool {
+    file(folder, release).exists()
+}
+
 fn digest(bytes: &[u8]) -> String {
     hex::encode(sha256(bytes))
 }
@@ -59,19 +63,14 @@ impl Backup {
     pub fn save(&self, folder: &Path, release: &str) -> Result<String, String> {
         let (path, text) = (file(folder, release), format!("{:#}\n", serde_json::json!(self)));
         let write = || {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            // A temporary file has mode 0600 from the start.
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(text.as_bytes())?;
-            draft.as_file().sync_all()?;
             match fs::read(&path) {
                 Ok(old) if old != text.as_bytes() => {
-                    fs::rename(&path, path.with_extension(format!("json.{:.12}", digest(&old))))?
+                    files::replace_private(&path.with_extension(format!("json.{:.12}", digest(&old))), &old)?
                 }
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                 _ => {}
             }
-            draft.persist(&path)?;
+            files::replace_private(&path, text.as_bytes())?;
             fs::File::open(folder)?.sync_all()
         };
         write().map_err(|error| format!("cannot write {}: {error}", path.display()))?;

@@ -105,7 +105,7 @@ impl Site<'_> {
                 format!("the release is in namespace `{namespace}`, not `{}`; correct the document", chart.namespace);
             assessment.block(Concern::Documents, text);
         }
-        let id = ObjectId { kind: "Namespace".into(), namespace: String::new(), name: namespace.clone() };
+        let id = ObjectId::of_namespace(namespace);
         if matches!(self.cluster.get_object("v1", &id).await, Ok(None)) {
             let text = format!(
                 "Helm keeps records in the release's namespace, and there is no {id}; create it, or purge the release"
@@ -134,8 +134,10 @@ impl Site<'_> {
     async fn claim_objects(&self, converted: &Converted, case: &mut Case) -> Result<LiveObjects, Failure> {
         let (history, mut found) = (&converted.history, LiveObjects::new());
         let own = Marks::of_release(&case.assessment.release, &converted.namespace);
-        let objects: Vec<_> =
-            history.last_good().into_iter().chain(history.attempts()).flat_map(|one| one.objects()).collect();
+        // What an uninstall has spared, the next install takes up again.
+        let uninstalled = history.latest().filter(|latest| latest.status == Status::Deleted);
+        let spared = uninstalled.into_iter().flat_map(|one| one.objects()).filter(|one| one.uninstall_policy.is_some());
+        let objects: Vec<_> = history.installed().flat_map(|one| one.objects()).chain(spared).collect();
         for object in objects {
             let id = &object.id;
             let Some(live) = self.live(object).await?.filter(|_| !found.contains_key(id)) else { continue };

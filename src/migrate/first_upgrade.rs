@@ -159,8 +159,16 @@ impl Outlook<'_> {
                     false => self.assessment.block(Concern::ImmutableField, text),
                 }
             }
-            if let Some(text) = plan::describe_hand_edits(object, &edits) {
+            if object.without_empty_cluster_ip().is_some() {
+                let text =
+                    format!("{id} has an empty clusterIP, which Helm sends as a change; take it out of the chart");
+                self.assessment.block(Concern::ImmutableField, text);
+            }
+            if let Some(text) = plan::describe_hand_edits(object, live, &edits) {
                 self.assessment.note(Concern::HandEdit, text);
+            }
+            if plan::scaled_back(object, live, &edits).is_some_and(|(from, to)| to < from) {
+                self.assessment.verdict = self.assessment.verdict.max(Verdict::Restarts);
             }
             let has_pods = object.id.kind == "Pod" || object.body["spec"]["template"].is_object();
             if rolled.contains(&id.to_string()) || plan::rolls_pods(object, &edits) || (recreated && has_pods) {
@@ -200,6 +208,19 @@ impl Outlook<'_> {
                 "altogether"
             };
             self.assessment.note(Concern::Hook, format!("Helm drops the `{events}` hooks{names} {fate}"));
+        }
+        for hook in plan::settings_in_hooks(self.rendered).iter().filter(|_| !self.chart.upgrade.no_hooks) {
+            let old = stored.iter().find(|old| old.id == hook.id);
+            let fields = old.map(|old| plan::changed_fields(&old.body, &hook.body)).unwrap_or_default();
+            if !fields.is_empty() {
+                let text = format!(
+                    "each upgrade makes the hook {} anew, which changes its {}",
+                    hook.id,
+                    plan::summary(&fields)
+                );
+                self.assessment.note(Concern::Hook, text);
+                self.change(hook, "changed", fields);
+            }
         }
         for hook in replacing.iter().filter(|hook| hook.bears_data() && self.live.contains_key(&hook.id)) {
             let text = format!(

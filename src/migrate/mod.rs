@@ -18,11 +18,12 @@ use futures::{StreamExt, TryStreamExt};
 
 pub use self::export::{Export, ExportFormat, ExportOptions, export};
 pub use self::report::{Assessment, Change, Check, Concern, Finding, Move, MoveOutcome, Moves, Verdict};
-use crate::apply::{Cause, Connection, Controls, Failure, Permits, Run, Selection, locked, to_build};
+use crate::apply::{Cause, Connection, Controls, Failure, Permits, Run, Selection, select, to_build};
 use crate::cluster::Cluster;
 use crate::helm::Program;
 use crate::manifest::{Chart, Manifest};
 use crate::source::FetchOptions;
+use crate::sync::locked;
 
 /// Releases checked at once. Each takes a few runs of Helm.
 const AT_ONCE: usize = 4;
@@ -98,10 +99,6 @@ impl<'a> Site<'a> {
         }
         Ok(cases)
     }
-}
-
-fn select(manifest: &Manifest, selection: &Selection) -> Result<Manifest, Failure> {
-    selection.narrow(manifest).map_err(|problem| Failure::of(Cause::Usage, problem))
 }
 
 fn blocked(names: Vec<&str>) -> Option<Failure> {

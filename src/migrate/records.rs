@@ -10,9 +10,8 @@ use crate::apply::Failure;
 use crate::cluster::Refusal;
 use crate::hapi::release::Release;
 use crate::release::{History, ObjectId};
-use crate::tiller::{self, record, tombstone};
-
-const KINDS: [&str; 2] = ["ConfigMap", "Secret"];
+use crate::tiller::record::{self, KINDS};
+use crate::tiller::{self, tombstone};
 
 /// The records of each release that Tiller keeps.
 pub(super) struct Index(BTreeMap<String, Vec<ObjectId>>);

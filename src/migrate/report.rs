@@ -56,7 +56,7 @@ pub enum Verdict {
     /// Its first upgrade replaces no pod.
     #[default]
     Ready,
-    /// It can be migrated, and its first upgrade replaces pods.
+    /// It can be migrated, and its first upgrade replaces or removes pods.
     Restarts,
     /// A migration skips it.
     Blocked,

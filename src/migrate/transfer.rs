@@ -56,8 +56,7 @@ impl Site<'_> {
             return Err(Failure::new("Tiller changed the release during the check; nothing was written"));
         }
         let history = &converted.history;
-        let objects: Vec<_> =
-            history.last_good().into_iter().chain(history.attempts()).flat_map(|one| one.objects().to_vec()).collect();
+        let objects: Vec<_> = history.installed().flat_map(|one| one.objects().to_vec()).collect();
         let latest = history.latest().ok_or_else(|| Failure::new("it has no records"))?;
         self.create(&tombstone::object(
             &tombstone::id(records.kind(), self.namespace, name),

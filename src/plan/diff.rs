@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -40,7 +38,7 @@ pub enum DiffLine {
 /// Each scalar by its path, and whether its place makes it secret.
 type Leaves<'a> = IndexMap<String, (&'a Json, bool)>;
 
-fn leaves(root: &Json) -> Leaves<'_> {
+pub(super) fn leaves(root: &Json) -> Leaves<'_> {
     fn walk<'a>(value: &'a Json, path: &str, secret: bool, found: &mut Leaves<'a>) {
         match value {
             Json::Object(fields) if !fields.is_empty() => {
@@ -66,7 +64,7 @@ fn leaves(root: &Json) -> Leaves<'_> {
 }
 
 /// The paths at which two sets of leaves differ.
-fn differing<'a>(old: &'a Leaves<'_>, new: &'a Leaves<'_>) -> impl Iterator<Item = &'a String> {
+pub(super) fn differing<'a>(old: &'a Leaves<'_>, new: &'a Leaves<'_>) -> impl Iterator<Item = &'a String> {
     let paths = new.keys().chain(old.keys().filter(|path| !new.contains_key(*path)));
     paths.filter(|path| old.get(*path).map(|leaf| leaf.0) != new.get(*path).map(|leaf| leaf.0))
 }
@@ -160,62 +158,8 @@ pub(crate) fn object_diffs(old: &[Object], new: &Revision, secrets: &Secrets) ->
     });
     let dropped = old.iter().filter(|object| new.find(object).is_none());
     let all = changed.chain(dropped.map(|object| (object, vec![DiffLine::Removed("(dropped)".into())])));
-    all.filter(|(_, lines)| !lines.is_empty())
-        .map(|(object, lines)| Diff { subject: object.id.to_string(), lines })
-        .collect()
-}
-
-/// The paths at which two versions of an object differ.
-pub(crate) fn changed_fields(old: &Json, new: &Json) -> Vec<String> {
-    differing(&leaves(old), &leaves(new)).cloned().collect()
-}
-
-/// The text of each string field, named as [`unstable_fields`] names them. A Secret's data is decoded.
-pub(crate) fn field_texts(revision: &Revision) -> BTreeMap<String, String> {
-    let mut texts = BTreeMap::new();
-    for object in revision.objects() {
-        for (path, (value, _)) in leaves(&object.body) {
-            let Some(text) = value.as_str() else { continue };
-            let is_encoded = object.id.kind == "Secret" && path.starts_with("data.");
-            let decoded = is_encoded.then(|| String::from_utf8(STANDARD.decode(text).ok()?).ok()).flatten();
-            texts.insert(format!("{}: {path}", object.id), decoded.unwrap_or_else(|| text.into()));
-        }
-    }
-    texts
-}
-
-/// Whether a change of these fields makes a workload replace its pods.
-pub(crate) fn rolls_pods(workload: &Object, fields: &[String]) -> bool {
-    matches!(workload.id.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
-        && workload.body["spec"]["updateStrategy"]["type"] != "OnDelete"
-        && fields.iter().any(|field| field.starts_with("spec.template."))
-}
-
-/// The fields in which two renderings of the same inputs differ.
-pub(crate) fn unstable_fields(first: &Revision, second: &Revision) -> Vec<String> {
-    let fields = |object: &Object| match second.find(object) {
-        None => vec![format!("{}: its name", object.id)],
-        Some(again) => {
-            changed_fields(&object.body, &again.body).iter().map(|path| format!("{}: {path}", object.id)).collect()
-        }
-    };
-    first.objects().iter().flat_map(fields).collect()
-}
-
-/// The workloads whose pods an upgrade replaces. `recreated` is the chart's `recreate_pods`.
-pub(crate) fn restarts(old: &Revision, new: &Revision, recreated: bool) -> Vec<String> {
-    let restarted = |object: &&Object| {
-        let (Some(before), spec) = (old.find(object), &object.body["spec"]) else { return false };
-        match object.id.kind.as_str() {
-            "Deployment" | "StatefulSet" | "DaemonSet" => {
-                recreated
-                    || (before.body["spec"]["template"] != spec["template"]
-                        && spec["updateStrategy"]["type"] != "OnDelete")
-            }
-            "ReplicaSet" | "ReplicationController" => recreated,
-            "Pod" => before.body["spec"] != *spec,
-            _ => false,
-        }
-    };
-    new.objects().iter().filter(restarted).map(|object| object.id.to_string()).collect()
+    let mut all: Vec<_> = all.filter(|(_, lines)| !lines.is_empty()).collect();
+    // Tiller orders the objects of one kind by chance.
+    all.sort_by_key(|(object, _)| &object.id);
+    all.into_iter().map(|(object, lines)| Diff { subject: object.id.to_string(), lines }).collect()
 }

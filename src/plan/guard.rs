@@ -68,7 +68,7 @@ pub(crate) fn claimants<'a>(
     object: &'a Object,
 ) -> impl Iterator<Item = (&'a Arc<Revision>, &'a Object)> {
     let others = releases.iter().filter(move |(name, _)| *name != own_name).map(|(_, history)| history);
-    let installed = others.flat_map(|history| history.last_good().into_iter().chain(history.attempts()));
+    let installed = others.flat_map(History::installed);
     let named = installed.flat_map(|revision| revision.objects().iter().map(move |theirs| (revision, theirs)));
     named.filter(|(_, theirs)| theirs.id.name == object.id.name && theirs.id.kind == object.id.kind)
 }
@@ -83,9 +83,7 @@ pub(crate) fn tenants<'a>(releases: &'a Releases, host: &'a Object) -> impl Iter
         }
         _ => false,
     };
-    let is_tenant = move |history: &History| {
-        history.last_good().into_iter().chain(history.attempts()).any(|revision| revision.objects().iter().any(lodges))
-    };
+    let is_tenant = move |history: &History| history.installed().any(|revision| revision.objects().iter().any(lodges));
     releases.iter().filter(move |(_, history)| is_tenant(history)).map(|(name, _)| name.as_str())
 }
 

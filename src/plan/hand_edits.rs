@@ -29,10 +29,21 @@ pub(crate) fn hand_edits(live: &Json, stored: &Json, wanted: &Json) -> Vec<Strin
     found
 }
 
+/// The live count of replicas and the chart's, if Helm puts that back.
+pub(crate) fn scaled_back(object: &Object, live: &Json, edits: &[String]) -> Option<(u64, u64)> {
+    let counts = live["spec"]["replicas"].as_u64().zip(object.body["spec"]["replicas"].as_u64());
+    counts.filter(|_| edits.iter().any(|edit| edit == "spec.replicas"))
+}
+
 /// A sentence about an object's edits, if it has any.
-pub(crate) fn describe_hand_edits(object: &Object, edits: &[String]) -> Option<String> {
-    (!edits.is_empty())
-        .then(|| format!("{} was changed outside the chart, and Helm puts back its {}", object.id, summary(edits)))
+pub(crate) fn describe_hand_edits(object: &Object, live: &Json, edits: &[String]) -> Option<String> {
+    let scaling = match scaled_back(object, live, edits) {
+        Some((from, to)) if to < from => format!(". That deletes pods: it goes from {from} to {to}"),
+        Some((from, to)) => format!(". It goes from {from} pods to {to}"),
+        None => String::new(),
+    };
+    let (id, fields) = (&object.id, summary(edits));
+    (!edits.is_empty()).then(|| format!("{id} was changed outside the chart, and Helm puts back its {fields}{scaling}"))
 }
 
 /// `is_entry` says that the server would not have dropped the field as unknown.

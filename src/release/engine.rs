@@ -152,6 +152,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Whether [`Engine::edit`] can reach this revision's record, or why not.
     async fn can_edit(&self, revision: &Revision) -> Result<(), String>;
 
+    /// Whether Tiller's namespace is sure to lack this revision's record.
+    async fn is_kept_elsewhere(&self, _revision: &Revision) -> bool {
+        false
+    }
+
     /// Backs the record up and rewrites it, unless it has changed since `revision` was read. Returns the
     /// backup's name. Giving back adopted objects needs none.
     async fn edit(&self, revision: &Revision, edit: Edit) -> Result<Option<String>, EngineError>;

@@ -12,7 +12,7 @@ pub(crate) use engine::{
 pub(crate) use mark::Mark;
 pub(crate) use name::{is_dns_label, name_problem};
 pub(crate) use objects::{
-    EMPTY_CLUSTER_IP, Object, ObjectId, manifest_of, parse as parse_objects, with_adopted, without, without_adopted,
+    Object, ObjectId, manifest_of, parse as parse_objects, with_adopted, without, without_adopted,
 };
 pub use revision::Status;
 pub(crate) use revision::{History, Hook, Moment, Revision, marked_failed, outcome};

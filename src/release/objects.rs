@@ -13,10 +13,6 @@ const POLICY: &str = "helm.sh/resource-policy";
 /// In a stored manifest, what follows this line was borrowed from another revision.
 const ADOPTED: &str = "\n---\n# windlass/v1: the objects below were adopted from another revision\n";
 
-/// What matches the line of an empty `clusterIP`, in Go and in Rust.
-pub(crate) const EMPTY_CLUSTER_IP: &str =
-    r#"(?m)^[ \t]+clusterIP:[ \t]*(""|''|null|~|"?<no value>"?)?([ \t]+#.*)?[ \t]*$"#;
-
 /// Built-in kinds that live in no namespace, whatever a manifest says.
 const CLUSTER_KINDS: [&str; 22] = [
     "APIService",
@@ -50,6 +46,12 @@ pub(crate) struct ObjectId {
     /// Empty for a built-in kind that has none.
     pub namespace: String,
     pub name: String,
+}
+
+impl ObjectId {
+    pub fn of_namespace(name: &str) -> Self {
+        Self { kind: "Namespace".into(), namespace: String::new(), name: name.into() }
+    }
 }
 
 impl fmt::Display for ObjectId {
@@ -105,7 +107,9 @@ impl Object {
 
     /// A Service without its empty `clusterIP`, if it has one. Helm would send that as a change, which Kubernetes refuses.
     pub fn without_empty_cluster_ip(&self) -> Option<Self> {
-        static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(EMPTY_CLUSTER_IP).expect("the pattern is valid"));
+        static LINE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?m)^[ \t]+clusterIP:[ \t]*(""|''|null|~)?[ \t]*$"#).expect("the pattern is valid")
+        });
         let mut body = (self.id.kind == "Service").then(|| self.body.clone())?;
         body["spec"].as_object_mut()?.shift_remove("clusterIP").filter(|value| value.is_null() || value == "")?;
         Some(self.rewritten(body, &LINE.replace_all(&self.text, "")))

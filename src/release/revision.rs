@@ -28,7 +28,7 @@ pub enum Status {
 
 impl Status {
     /// Whether an operation is under way, or died. The two leave the same record.
-    pub fn is_unsettled(self) -> bool {
+    pub(crate) fn is_unsettled(self) -> bool {
         matches!(self, Self::Deleting | Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback)
     }
 }
@@ -172,6 +172,11 @@ impl History {
     pub fn attempts(&self) -> impl Iterator<Item = &Arc<Revision>> {
         let good = self.last_good().map_or(0, |good| good.number);
         self.iter().take_while(move |revision| revision.number > good && revision.outcome != Status::Deleted)
+    }
+
+    /// The revisions whose objects may be live: the last good one, and the attempts since.
+    pub fn installed(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        self.last_good().into_iter().chain(self.attempts())
     }
 
     /// Whether it is empty, or its latest revision is its only DEPLOYED one. Then superseded ones do not matter.

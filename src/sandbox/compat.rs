@@ -3,7 +3,7 @@
 use crate::tiller::version::Version;
 
 /// [`super::VERSION`] in numbers.
-const OURS: (u32, u32, u32) = (2, 17, 0);
+const OURS: (u32, u32) = (2, 17);
 
 /// Judges the version header of a call.
 pub(super) fn accepts_client(header: &str) -> bool {

@@ -150,17 +150,9 @@ impl Records {
     }
 
     fn put_encoded(&self, release: &Release, encoded: &str) -> Result<(), SandboxError> {
-        let folder = self.root.join(&release.name);
-        create_private(&folder)?;
-        let path = self.path(&release.name, release.version);
-        let write = || {
-            // Temporary files have mode 0600.
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            write!(file, "{}\n{encoded}", status(release).as_str_name())?;
-            file.as_file().sync_data()?;
-            file.persist(&path).map(drop).map_err(|failure| failure.error)
-        };
-        write().map_err(at(&path))
+        let (path, text) =
+            (self.path(&release.name, release.version), format!("{}\n{encoded}", status(release).as_str_name()));
+        crate::files::replace_private(&path, text.as_bytes()).map_err(at(&path))
     }
 
     fn path(&self, name: &str, version: i32) -> PathBuf {

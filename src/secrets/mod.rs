@@ -7,7 +7,7 @@ mod forms;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use aho_corasick::AhoCorasick;
 
@@ -15,6 +15,7 @@ pub(crate) use find::is_secret_entry;
 
 use crate::chart::{self, Chart};
 use crate::release::Revision;
+use crate::sync::locked;
 
 /// What stands in for a secret.
 pub(crate) const MASK: &str = "***";
@@ -58,7 +59,7 @@ impl Secrets {
     }
 
     fn learn(&self, source: Source) {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.known);
         // Polling reads one revision many times over.
         let repeats = |other: &Source| match (other, &source) {
             (Source::Revision(a), Source::Revision(b)) => {
@@ -80,7 +81,7 @@ impl Secrets {
         if self.shown {
             return text.to_owned();
         }
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.known);
         known.catch_up();
         let mut ranges: Vec<_> = find::in_text(text).chain(find::quoted_fragments(text)).collect();
         match &known.matcher {

@@ -89,7 +89,8 @@ impl Cache {
         let cache = Self { root: options.cache_dir.as_ref().map(|dir| dir.join(LAYOUT)), offline: options.offline };
         if let Some(root) = cache.writable_root() {
             // Repositories may be private. What is inside follows the umask, so one `chmod` shares it.
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(root);
+            let made = fs::create_dir_all(crate::files::folder_of(root))
+                .and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(root));
             made.map_err(|error| Problem::disk("make the cache", root, error))?;
         }
         Ok(cache)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -11,6 +11,7 @@ use super::error::Problem;
 use super::http::Http;
 use super::scratch::{Job, Scratch, blocking};
 use super::{ChartDir, FetchOptions, Origin, Receipt, Source, SourceError, archive, git, locate};
+use crate::sync::locked;
 
 /// Stays under the ten unauthenticated connections at which a stock sshd starts to drop them.
 const PARALLEL_FETCHES: usize = 8;
@@ -79,7 +80,7 @@ impl Fetcher {
     }
 
     fn outcomes(&self) -> MutexGuard<'_, HashMap<Origin, Outcome>> {
-        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.outcomes)
     }
 
     async fn snapshot(&self, origin: &Origin) -> Result<Snapshot, Problem> {

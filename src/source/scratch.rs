@@ -8,7 +8,7 @@ use std::fs::{self, Permissions};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use openssl::hash::{Hasher, MessageDigest};
@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::error::Problem;
+use crate::sync::locked;
 
 /// The subfolder that workers write to.
 const WORK: &str = "work";
@@ -35,7 +36,7 @@ enum State {
 impl Scratch {
     /// Deletes everything, for good.
     pub fn remove(&self) {
-        let state = std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), State::Removed);
+        let state = std::mem::replace(&mut *locked(&self.0), State::Removed);
         let State::Open(path) = state else { return };
         if let Err(error) = fs::rename(path.join(WORK), path.join("removed")) {
             tracing::debug!("cannot retire the fetched sources in {path:?}: {error}");
@@ -112,7 +113,7 @@ impl Job {
     /// A new folder, set up by `prepare`, which holds off the removal and so must be quick.
     pub fn folder_with<T>(&self, prepare: impl FnOnce(&Path) -> Result<T, Problem>) -> Result<(TempDir, T), Problem> {
         let unusable = |error| Problem::disk("make a temporary folder in TMPDIR,", &std::env::temp_dir(), error);
-        let mut state = self.scratch.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = locked(&self.scratch.0);
         if matches!(*state, State::Unused) {
             *state = State::Open(create().map_err(unusable)?);
         }

@@ -69,7 +69,7 @@ impl Location {
     }
 
     /// The text with its credentials.
-    pub fn expose(&self) -> &str {
+    pub(crate) fn expose(&self) -> &str {
         &self.0
     }
 

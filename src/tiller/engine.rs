@@ -267,6 +267,10 @@ impl Engine for Tiller {
         self.store.check(revision).await
     }
 
+    async fn is_kept_elsewhere(&self, revision: &Revision) -> bool {
+        self.store.lacks(revision).await
+    }
+
     async fn edit(&self, revision: &Revision, edit: Edit) -> Result<Option<String>, EngineError> {
         let read = || async {
             let found = self.client.content(&revision.name, revision.number).await?;

@@ -1,7 +1,7 @@
 //! Keeps one copy of each chart file, however many revisions hold it. Most charts of a site embed the same library.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
@@ -9,6 +9,7 @@ use super::convert;
 use crate::hapi::chart::Chart;
 use crate::hapi::release::Release;
 use crate::release::Revision;
+use crate::sync::locked;
 
 /// Clones share it.
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ impl Pool {
     /// A decoded file is a slice of its whole record, and would keep all of that in memory.
     pub fn share(&self, mut release: Release) -> Release {
         if let Some(chart) = &mut release.chart {
-            share(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), chart);
+            share(&mut locked(&self.0), chart);
         }
         release
     }
@@ -29,7 +30,7 @@ impl Pool {
 
     /// Forgets the files that no revision holds any more.
     pub fn tidy(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|file| !file.is_unique());
+        locked(&self.0).retain(|file| !file.is_unique());
     }
 }
 

@@ -11,8 +11,10 @@ use serde_json::Value;
 
 use crate::hapi::release::Release;
 
+/// The kinds of object in which a Tiller can keep its records.
+pub(crate) const KINDS: [&str; 2] = ["ConfigMap", "Secret"];
 /// The most that Kubernetes stores in one ConfigMap or Secret, and so the limit on what [`encode`] returns.
-pub const MAX_RECORD_BYTES: usize = 1 << 20;
+pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
 
 /// A request has at most 20 MiB, which leaves ample room for what Tiller renders from it.
 const MAX_EXPANDED_BYTES: u64 = 128 << 20;

@@ -14,8 +14,6 @@ use super::record;
 use crate::cluster::{Cluster, ClusterError, Detail, Selection};
 use crate::release::{History, ObjectId, Releases, Revision, Status, name_problem};
 
-/// The kinds of object in which a Tiller can keep its records.
-pub(super) const KINDS: [&str; 2] = ["ConfigMap", "Secret"];
 const OWNED: &str = "OWNER=TILLER";
 /// Each read holds a whole record in memory.
 const AT_ONCE: usize = 8;

@@ -4,7 +4,7 @@
 //! first Tiller, and another gets work only once it shows the revision that this write has made.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Address, Client, Dial, Error, TlsOptions, convert};
 use crate::release::Revision;
+use crate::sync::locked;
 
 /// The pauses between looks for the first write's record. An install has none until its first hooks have ended.
 const PAUSES_MS: [u64; 5] = [200, 300, 500, 1000, 3000];
@@ -89,7 +90,7 @@ impl Replicas {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     /// Runs a call on the release's Tiller. Only a request that never left a lost replica goes to another.

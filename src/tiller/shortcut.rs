@@ -9,16 +9,18 @@
 //! | Reading a write back | A revision that Tiller has just made for us has turned up here |
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
 use super::pool::Pool;
-use super::records::{Doubt, Index, KINDS, Records};
+use super::record::KINDS;
+use super::records::{Doubt, Index, Records};
 use super::{Client, Error, convert};
 use crate::cluster::{Cluster, Refusal};
 use crate::release::{EngineError, History, Releases, Revision};
+use crate::sync::locked;
 
 /// To count its records Tiller decodes them all. This many take it about as long as one look.
 const RECORDS_PER_LOOK: usize = 50;
@@ -97,7 +99,7 @@ impl Shortcut {
     }
 
     fn unproven(&self) -> MutexGuard<'_, Unproven> {
-        self.unproven.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.unproven)
     }
 
     /// The kind that holds records; if none does, every kind that the account may list.

@@ -55,6 +55,22 @@ impl Store {
         }
     }
 
+    /// Whether both kinds of record can be read, and neither exists for this revision.
+    pub async fn lacks(&self, revision: &Revision) -> bool {
+        let Self::Cluster(cluster, namespace) = self else { return false };
+        for kind in record::KINDS {
+            let id = ObjectId {
+                kind: kind.into(),
+                namespace: namespace.clone(),
+                name: format!("{}.v{}", revision.name, revision.number),
+            };
+            if !matches!(cluster.get_object("v1", &id).await, Ok(None)) {
+                return false;
+            }
+        }
+        true
+    }
+
     /// `current` is the record as Tiller gives it now. Returns the backup's name.
     pub async fn edit(&self, revision: &Revision, mut current: Release, edit: Edit) -> Result<Option<String>, String> {
         if !is_same(&current, revision) {
@@ -68,8 +84,7 @@ impl Store {
                     format!("{}.v{}.{}", revision.name, revision.number, jiff::Timestamp::now().as_microsecond());
                 let backup = rewrite(&mut current, edit).then(|| folder.join("backups-v1").join(name));
                 if let Some(path) = &backup {
-                    let saved =
-                        std::fs::create_dir_all(folder.join("backups-v1")).and_then(|()| write_private(path, &old));
+                    let saved = crate::files::replace_private(path, old.as_bytes());
                     saved.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
                 }
                 sandbox.import(current).map_err(|error| error.to_string())?;
@@ -80,19 +95,13 @@ impl Store {
     }
 }
 
-fn write_private(path: &std::path::Path, text: &str) -> std::io::Result<()> {
-    use std::io::Write;
-    use std::os::unix::fs::OpenOptionsExt;
-    std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(text.as_bytes())
-}
-
 async fn find(cluster: &Cluster, namespace: &str, revision: &Revision) -> Result<(ObjectId, Json, Release), String> {
     let name = format!("{}.v{}", revision.name, revision.number);
     let mut why = format!(
         "namespace {namespace} has no ConfigMap or Secret {name} of this Tiller's (it may store releases in SQL, or \
          --tiller-namespace may be wrong)"
     );
-    for kind in ["ConfigMap", "Secret"] {
+    for kind in record::KINDS {
         let id = ObjectId { kind: kind.into(), namespace: namespace.into(), name: name.clone() };
         match cluster.get_object("v1", &id).await {
             Ok(Some(object)) => match record::from_object(&object) {

@@ -13,18 +13,15 @@ pub(crate) type Table = serde_json::Map<String, Value>;
 /// Limits on what may be copied, in bytes of memory and in levels.
 const COPY_BYTES: usize = 256 << 20;
 const COPY_DEPTH: usize = 256;
+const MAX_NODES: usize = 2_000_000;
+/// libyaml takes quadratic time over deep nesting, so it is not asked about a text with more open brackets.
+const MAX_BRACKETS: usize = 5000;
 /// A longer key is written after a `?`, since parsers look only so far for the colon.
 const MAX_SIMPLE_KEY: usize = 128;
 
 /// Reads the first document, which must be a table or empty. The error is in Tiller's words.
 pub(crate) fn read(text: &str) -> Result<Table, String> {
-    let options = granit_parser::options! {
-        block_scalar_eof_without_line_feed: true,
-        block_scalar_indent_at_least_one: true,
-    };
-    let parser = Parser::new_from_str_with_options(text.strip_prefix('\u{feff}').unwrap_or(text), options);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), budget: Budget::default() };
-    let kind = match reader.node().map_err(|cause| format!("error converting YAML to JSON: {cause}"))? {
+    let kind = match Reader::of(text).node().map_err(|cause| format!("error converting YAML to JSON: {cause}"))? {
         None | Some(Value::Null) => return Ok(Table::new()),
         Some(Value::Object(table)) => return Ok(table),
         Some(Value::Array(_)) => "array",
@@ -38,6 +35,15 @@ pub(crate) fn read(text: &str) -> Result<Table, String> {
     ))
 }
 
+/// Why a text is past a limit, or has a syntax error that Tiller's parser is sure to find too.
+pub(crate) fn fault(text: &str) -> Option<String> {
+    let mut reader = Reader::of(text);
+    let cause = reader.node().err()?;
+    let has_tab = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+    let hint = if has_tab && cause.contains("cannot start any token") { "; indent with spaces, not tabs" } else { "" };
+    (reader.is_sure || cause == EXCESSIVE_ALIASING).then(|| format!("{}{hint}", cause.trim_start_matches("yaml: ")))
+}
+
 const EXCESSIVE_ALIASING: &str = "yaml: document contains excessive aliasing";
 
 struct Reader<'a> {
@@ -45,14 +51,45 @@ struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     budget: Budget,
+    nodes: usize,
+    /// Whether the error that it has met does not rest on our parser's word alone.
+    is_sure: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn of(text: &'a str) -> Self {
+        let options = granit_parser::options! {
+            block_scalar_eof_without_line_feed: true,
+            block_scalar_indent_at_least_one: true,
+        };
+        let parser = Parser::new_from_str_with_options(text.strip_prefix('\u{feff}').unwrap_or(text), options);
+        Self { text, parser, anchors: HashMap::new(), budget: Budget::default(), nodes: 0, is_sure: false }
+    }
+
+    /// Tiller's parser is a port of libyaml, as `serde_yaml`'s is, so that one is asked for the wording.
+    fn syntax_error(&mut self, ours: &ScanError) -> String {
+        let libyaml = || {
+            let error = serde_yaml::from_str::<serde::de::IgnoredAny>(self.text).err()?;
+            let report = error.to_string();
+            // Tiller counts lines from 0 in the parser's errors, and from 1 in the scanner's.
+            let line = error.location()?.line().saturating_sub(usize::from(report.contains("while parsing")));
+            Some((line, report.split_once(" at line ")?.0.to_owned()))
+        };
+        let is_too_deep = matches!(ours.kind(), ErrorKind::RecursionLimitExceeded);
+        let worded = if is_too_deep || self.text.matches(['[', '{']).count() > MAX_BRACKETS { None } else { libyaml() };
+        // Tiller reads only the first document, where libyaml's complaint may be about a later one.
+        self.is_sure = is_too_deep || worded.as_ref().is_some_and(|(line, _)| *line <= ours.marker().line());
+        match worded.unwrap_or_else(|| (ours.marker().line(), ours.info())) {
+            (0, problem) => format!("yaml: {problem}"),
+            (line, problem) => format!("yaml: line {line}: {problem}"),
+        }
+    }
+
     /// The next node, or nothing at the end of a collection or of the text. The parser limits the nesting.
     fn node(&mut self) -> Result<Option<Value>, String> {
         let (value, anchor) = loop {
             let Some(event) = self.parser.next_event() else { return Ok(None) };
-            let (event, _) = event.map_err(|error| syntax_error(self.text, &error))?;
+            let (event, _) = event.map_err(|error| self.syntax_error(&error))?;
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     break (scalar(&value, style, tag.as_deref())?, anchor_id);
@@ -70,6 +107,11 @@ impl Reader<'_> {
                 _ => {}
             }
         };
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
+            self.is_sure = true;
+            return Err(format!("yaml: it has more than {MAX_NODES} keys and values"));
+        }
         if anchor != 0 {
             self.budget.charge(&value, 0).ok_or(EXCESSIVE_ALIASING)?;
             self.anchors.insert(anchor, value.clone());
@@ -104,23 +146,6 @@ impl Reader<'_> {
             };
             table.insert(key, value);
         }
-    }
-}
-
-/// Tiller's parser is a port of libyaml, as `serde_yaml`'s is, so that one is asked for the wording.
-fn syntax_error(text: &str, ours: &ScanError) -> String {
-    let libyaml = || {
-        let error = serde_yaml::from_str::<serde::de::IgnoredAny>(text).err()?;
-        let report = error.to_string();
-        // Tiller counts lines from 0 in the parser's errors, and from 1 in the scanner's.
-        let line = error.location()?.line().saturating_sub(usize::from(report.contains("while parsing")));
-        Some((line, report.split_once(" at line ")?.0.to_owned()))
-    };
-    // libyaml takes quadratic time over deep nesting.
-    let worded = if matches!(ours.kind(), ErrorKind::RecursionLimitExceeded) { None } else { libyaml() };
-    match worded.unwrap_or_else(|| (ours.marker().line(), ours.info())) {
-        (0, problem) => format!("yaml: {problem}"),
-        (line, problem) => format!("yaml: line {line}: {problem}"),
     }
 }
 

@@ -145,5 +145,7 @@ async fn a_namespace_does_not_take_other_releases_along(lab: Lab) {
     lab.manifest("site", "osh", &["host > guest"]);
     lab.run("apply site").await.exits(0);
     lab.run("delete --releases osh-host --allow-data-loss").await.exits(1).says(&["delete those first: osh-guest"]);
+    lab.chart("host", config_map(), json!({}));
+    lab.run("plan site").await.exits(1).says(&["delete those first: osh-guest"]);
     lab.run("delete --manifest site --allow-data-loss").await.exits(0);
 }

@@ -117,6 +117,30 @@ async fn dependencies_and_listings_cannot_loop_or_multiply() {
 }
 
 #[tokio::test]
+async fn a_charts_own_files_are_judged_before_anything_changes() {
+    let site = site();
+    site.chart("b", config_map(), json!({}));
+    site.manifest("site", "osh", &["a > b"]);
+    for (text, cause) in [
+        (format!("a: {}", "[".repeat(200_000)), "line 1: recursion limit"),
+        (format!("a: {}", aliases(30, 9)), "excessive aliasing"),
+        ("a:\n\tb: 1\n".into(), "not tabs"),
+    ] {
+        site.write("charts/b/values.yaml", text);
+        let refused = run(&site, "apply site --sandbox -o json").await.exits(1).says(&["b: values.yaml: ", cause]);
+        assert_eq!(refused.json()["install"], json!([]));
+    }
+
+    site.chart("b", config_map(), json!({"rollout": {"compat": "helm"}}));
+    site.write("charts/b/values.yaml", format!("a: \"x\"#c\nb: {}", "[".repeat(200_000)));
+    site.write("charts/b/requirements.yaml", "dependencies: []\n");
+    run(&site, "apply site --sandbox").await.exits(1).says(&["nothing was changed", "values.yaml", "line 1"]);
+    let entry = json!({"name": "s", "alias": "x".repeat(50_000), "import-values": vec!["a"; 50_000]});
+    site.write("charts/b/requirements.yaml", json!({"dependencies": [entry]}).to_string());
+    run(&site, "apply site --sandbox").await.exits(1).says(&["requirements.yaml:1", "longer than 255 bytes"]);
+}
+
+#[tokio::test]
 async fn a_flood_of_warnings_is_cut_short_and_hides_no_error() {
     let site = site();
     let flood = chart(&format!("{{a: [{}]}}", "'y',".repeat(11_000)));

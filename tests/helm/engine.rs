@@ -173,7 +173,7 @@ async fn helm_gets_the_rights_of_the_run(yard: Yard) {
         .end()
         .await
         .exits(0);
-    yard.via_helm(&format!("plan site --check --bearer-token {GUEST_TOKEN}")).await.exits(0);
+    yard.via_helm(&format!("plan site --check --bearer-token {GUEST_TOKEN}")).await.exits(0).says(&["go unnoticed"]);
     yard.via_helm(&format!("{rollback} --bearer-token {GUEST_TOKEN}"))
         .await
         .exits(1)

@@ -6,7 +6,12 @@ use windlass::hapi::release::status::Code;
 use crate::harness::{config_map, templates};
 use crate::support::Yard;
 
-with_helm!(each_concern_is_named, removed_apis_are_rewritten);
+with_helm!(
+    each_concern_is_named,
+    removed_apis_are_rewritten,
+    only_a_services_empty_cluster_ip_goes,
+    what_helm_treats_otherwise_is_foretold
+);
 
 /// Puts `template` in the place of a deployed chart's, in the folder and in Tiller's record, as if it had always been there.
 async fn backdate(yard: &Yard, name: &str, template: &str) {
@@ -126,4 +131,66 @@ async fn removed_apis_are_rewritten(yard: Yard) {
     yard.run("migrate run site --backup saved").await.exits(0).says(&said);
     yard.via_helm("apply site --force-upgrade").await.exits(0);
     assert_eq!(yard.identities().await, before);
+}
+
+async fn only_a_services_empty_cluster_ip_goes(yard: Yard) {
+    let service = |name: &str, ip: &str| {
+        format!("apiVersion: v1\nkind: Service\nmetadata: {{name: {name} }}\nspec: {{{ip} ports: [{{port: 80}}]}}\n")
+    };
+    let file = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: file}\ndata:\n  a: |\n    clusterIP: \"\"\n    clusterIP:\n      b: 1\n---\n";
+    yard.chart("a", &(file.to_owned() + &service("web", "clusterIP: '',")), json!({}));
+    yard.manifest("site", "osh", &["a"]);
+    yard.run("apply site").await.exits(0);
+    let state =
+        async || [yard.live("Service", "web", "/spec/clusterIP").await, yard.live("ConfigMap", "file", "/data").await];
+    let before = state().await;
+
+    let listed = "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: '', ports: [{port: 80}]} }]}";
+    yard.write("charts/a/templates/all.yaml", file.to_owned() + listed);
+    yard.run("migrate check site").await.exits(1).says(&["has an empty clusterIP"]);
+
+    let helper = format!("{{{{ define `web` }}}}{}{{{{ end }}}}", service("web", "clusterIP: '{{ .Values.ip }}',"));
+    yard.write("charts/a/templates/_web.tpl", helper);
+    yard.write("charts/a/templates/all.yaml", file);
+    yard.write("charts/a/templates/web.yaml", "{{ include `web` . }}");
+    yard.run("migrate run site --backup saved").await.exits(0);
+    yard.via_helm("apply site").await.exits(0).says(&["1 upgraded"]);
+
+    // Without the remedy the upgrade fails, and its record must not bar the way back.
+    yard.chart("a", file, json!({"rollout": {"remedies": ["chart-yaml"]}}));
+    yard.via_helm("apply site").await.exits(1).says(&["field is immutable"]);
+    yard.via_helm("rollback --release osh-a --version 1").await.exits(0);
+    assert_eq!(state().await, before);
+}
+
+async fn what_helm_treats_otherwise_is_foretold(yard: Yard) {
+    let hook = templates::named("salt", "helm.sh/hook: 'pre-install,pre-upgrade'");
+    yard.chart("scaled", &templates::deployment("web", "", ""), json!({"values": {"replicas": 1}}));
+    yard.chart("salted", &(hook.clone() + config_map()), json!({}));
+    yard.chart("deleted", &(templates::claim("data", "helm.sh/resource-policy: keep") + config_map()), json!({}));
+    yard.chart("retained", &(templates::named("key", "helm.sh/resource-policy: retain") + config_map()), json!({}));
+    yard.manifest("site", "osh", &["scaled salted deleted retained"]);
+    yard.run("apply site").await.exits(0);
+    yard.run("delete --releases osh-deleted --no-purge").await.exits(0);
+    yard.space().patch("Deployment", "web", &json!({"spec": {"replicas": 3}})).await;
+    backdate(&yard, "salted", &(hook.replace(".Values.note", "randAlpha 9") + config_map())).await;
+
+    let check = yard.run("migrate check site -o json").await.exits(0);
+    assert_eq!(check.column("releases", "verdict"), ["restarts", "ready", "ready", "ready"]);
+    check.says(&[
+        "it goes from 3 to 1",
+        "salt anew, which changes its data.note",
+        "salt: data.note differs on every render",
+    ]);
+    yard.run("migrate run site --backup saved").await.exits(0);
+    yard.run("migrate undo --backup saved --tiller-namespace default").await.exits(1).says(&["shows no tombstone"]);
+
+    let claim = yard.live("PersistentVolumeClaim", "data", "/metadata/uid").await;
+    yard.via_helm("apply site --only deleted").await.exits(0).says(&["1 installed"]);
+    assert_eq!(yard.live("PersistentVolumeClaim", "data", "/metadata/uid").await, claim);
+    yard.chart("retained", config_map(), json!({}));
+    yard.via_helm("apply site --only retained")
+        .await
+        .exits(1)
+        .says(&["key (no longer in the chart)", "resource-policy: keep"]);
 }

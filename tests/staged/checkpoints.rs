@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Lab, Site};
+use crate::harness::{Lab, Running, Site};
 use crate::support::{noting, plain, ran, rehearse, workload};
 
 in_cluster!(a_run_stops_after_a_pre_action_and_two_more_finish_it, a_share_of_the_pods_ends_the_wait);
@@ -115,7 +115,16 @@ async fn a_checkpoint_skips_cleanup_and_prints_no_secret() {
     let report = rehearse(&site, &format!("apply site {flags} --until 100% -o json")).await.exits(0);
     let report = report.says(&["cleanup is skipped"]).never_says(&["hunter2", "tok-123"]).json();
     assert_eq!(report["purge"], json!([]));
+    let resume = report["resume"].as_str().unwrap();
     let expected =
-        r"'--bearer-token=***' --set 'chart:a:values.password=***' --context 'who=o'\''neil' -o json --sandbox";
-    assert!(report["resume"].as_str().unwrap().contains(expected), "{report}");
+        r#"--bearer-token="${SECRET_1:?}" --set chart:a:values.password="${SECRET_2:?}" --context 'who=o'\''neil' -o"#;
+    assert!(resume.contains(expected), "{report}");
+
+    // As printed it must not store a placeholder for the password.
+    let mut shell = site.program("sh");
+    shell.args(["-c", &resume.replace("--enable-chart-cleanup", "")]).env("SECRET_1", "tok-123");
+    let unset = Running::start(&mut shell).end().await.says(&["SECRET_2"]);
+    assert!(unset.status != Some(0) && unset.stdout.is_empty());
+    let resumed = Running::start(shell.env("SECRET_2", "hunter2")).end().await.exits(0);
+    assert_eq!(resumed.json()["upgrade"], json!([]));
 }

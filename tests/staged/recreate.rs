@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, Lab};
-use crate::support::{bury, kill, noting, ran, workload};
+use crate::support::{action_pods, bury, kill, noting, ran, workload};
 
 in_cluster!(
     a_run_killed_at_any_step_ends_at_full_scale,
     a_failure_leaves_zero_until_an_apply_or_a_rollback,
-    scaling_that_would_delete_claims_is_guarded
+    scaling_that_would_delete_claims_is_guarded,
+    a_rollback_keeps_a_pending_migration_from_starting
 );
 
 const APPLY: &str = "apply site --allow-scripts";
@@ -160,4 +161,18 @@ async fn scaling_that_would_delete_claims_is_guarded(lab: Lab) {
     lab.run(&upgrade).await.exits(1).says(&["scaling to zero would delete data"]);
     assert_eq!((lab.live("StatefulSet", "db", "/spec/replicas").await, ran(&lab)), (json!(1), String::new()));
     lab.run(&format!("{upgrade} --allow-data-loss")).await.exits(0).says(&["from 1 to 0", "back to 1"]);
+}
+
+async fn a_rollback_keeps_a_pending_migration_from_starting(lab: Lab) {
+    install(&lab).await;
+    let tools = workload("Deployment", "tools", 0, &json!({"lab/ready-after": "never"}));
+    lab.space().apply_yaml(&tools.replace("{{ .Values.tag }}", "1")).await;
+    let migrate = json!({"name": "migrate", "when": "mid", "pod": {"from": "deployment/tools", "command": ["c"]}});
+    write(&lab, "1", json!({"strategy": "recreate", "actions": [migrate]}));
+    let apply = lab.spawn(APPLY);
+    apply.until_it_says("Pending").await;
+    apply.signal("INT");
+    apply.end().await.exits(130).says(&["is left running"]);
+    lab.run("rollback --release osh-a").await.exits(0).says(&["deleting Pod", "replicas are restored"]);
+    assert_eq!(action_pods(&lab).await.len(), 0);
 }

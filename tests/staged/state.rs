@@ -8,7 +8,7 @@ use crate::harness::{Lab, config_map};
 use crate::support::{noting, plain, ran, rehearse, site_of};
 
 over_grpc!(each_desired_state_meets_each_actual_one, without_a_cluster_nothing_that_needs_a_record_starts);
-in_cluster!(versions_and_absence_are_guarded);
+in_cluster!(versions_and_absence_are_guarded, neither_a_wrong_namespace_nor_an_early_checkpoint_loses_anything);
 
 async fn each_desired_state_meets_each_actual_one(lab: Lab) {
     // Desired, actual, the steps of the plan, and the writes.
@@ -187,4 +187,39 @@ async fn every_fault_in_the_settings_is_found_at_once() {
         "[3].pod.image` is not a known key",
     ];
     site.run("validate site").await.exits(1).says(&faults).never_says(&["hunter2"]);
+}
+
+async fn neither_a_wrong_namespace_nor_an_early_checkpoint_loses_anything(lab: Lab) {
+    plain(&lab, "a", "x", json!({"version": 2, "actions": [noting("save", "pre", json!({}))]}));
+    lab.manifest("site", "osh", &["a"]);
+    lab.run("apply site --allow-scripts").await.exits(0);
+    assert_eq!((ran(&lab), lab.spy.writes().len()), ("save".into(), 1));
+    lab.run("apply site --allow-scripts --tiller-namespace default")
+        .await
+        .exits(1)
+        .says(&["does not hold this Tiller's"]);
+
+    lab.forge("osh-a", 2, Code::Failed, 0).await;
+    let purging = "site --allow-scripts --on-failed purge";
+    lab.run(&format!("plan {purging}")).await.exits(0).says(&["pre actions come after the purge", "action run a:save"]);
+    let held = lab.run(&format!("plan {purging} --until a:pre -o json")).await.exits(0);
+    assert_eq!(held.column("steps", "action"), ["nothing", "stop"]);
+    lab.run(&format!("apply {purging} --until a:pre")).await.exits(0).says(&["stopped before its purge"]);
+    assert_eq!((ran(&lab), lab.spy.writes().len()), (String::new(), 0));
+}
+
+#[tokio::test]
+async fn charts_that_are_not_deployed_are_counted_and_masked() {
+    let site = site_of(json!({"actions": [noting("tell", "pre", json!({"script": "cat told"}))]}));
+    site.write("told", "got hunter2\n");
+    site.chart("b", config_map(), json!({"values": {"password": "hunter2"}, "rollout": {"state": "unchanged"}}));
+    site.manifest("site", "osh", &["a b"]);
+    rehearse(&site, "apply site --metrics-output metrics").await.exits(0).says(&["got ***"]);
+    let metrics = site.read("metrics");
+    let states: Vec<_> =
+        metrics.lines().filter(|line| line.starts_with("windlass_charts{") && !line.ends_with(" 0")).collect();
+    assert_eq!(
+        states,
+        ["installed", "unchanged"].map(|state| format!("windlass_charts{{manifest=\"site\",state=\"{state}\"}} 1"))
+    );
 }

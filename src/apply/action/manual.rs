@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::Task;
-use crate::apply::run::{Run, locked};
+use crate::apply::run::Run;
 use crate::apply::{ActionReport, ApplyOptions, Cause, Failure, Outcome};
 use crate::manifest::{Action, Chart, Manifest, Phase, suggestion};
+use crate::sync::locked;
 
 /// The result of [`Deployer::run_action`](crate::apply::Deployer::run_action).
 #[derive(Clone, Debug, Default, Serialize)]

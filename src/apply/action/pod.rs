@@ -76,8 +76,7 @@ impl Task<'_> {
         match cluster.create_object("v1", &pod.id, &pod.body).await {
             // Before a first install, Tiller has not made the namespace yet.
             Err(error) if error.refusal() == Refusal::NotFound => {
-                let id =
-                    ObjectId { kind: "Namespace".into(), namespace: String::new(), name: pod.id.namespace.clone() };
+                let id = ObjectId::of_namespace(&pod.id.namespace);
                 let metadata = json!({"name": id.name, "labels": {"name": id.name}});
                 let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
                 self.run.may_go_on()?;
@@ -165,20 +164,29 @@ impl Run<'_> {
         self.unless_halted(async { deletion.await.map_err(|error| self.foreign(error)) }).await
     }
 
-    /// Waits for the pod of an earlier run's action, which may be half-way through a migration.
+    /// Waits for the pod of an earlier run's action, which may be half-way through a migration. One that has yet to
+    /// start is deleted, so that it cannot start later.
     pub async fn let_pod_end(&self, chart: &str, id: &ObjectId, limit: Duration) -> Result<(), Failure> {
-        let (deadline, is_running) =
-            (Instant::now() + limit, |live: Json| matches!(ActionState::of(&live, None), ActionState::Running));
+        let deadline = Instant::now() + limit;
         let wait = async {
-            while self.read_pod(id).await?.is_some_and(is_running) {
-                if Instant::now() >= deadline {
-                    let text = format!("{id}, an action of an earlier run, is still running; let it end, or delete it");
-                    return Err(Failure::of(Cause::TimedOut, text));
+            loop {
+                match self.read_pod(id).await?.map(|live| ActionState::of(&live, None)) {
+                    None | Some(ActionState::Exited(_)) => return Ok(()),
+                    Some(ActionState::Waiting(_) | ActionState::Broken(_)) => {
+                        self.step(chart, &format!("deleting {id}, an action of an earlier run that is not running"));
+                        return self.delete_pod(id).await;
+                    }
+                    Some(ActionState::Running) if Instant::now() >= deadline => {
+                        let text =
+                            format!("{id}, an action of an earlier run, is still running; let it end, or delete it");
+                        return Err(Failure::of(Cause::TimedOut, text));
+                    }
+                    Some(ActionState::Running) => {
+                        self.progress(chart, &format!("waiting for {id}, an action of an earlier run"))
+                    }
                 }
-                self.progress(chart, &format!("waiting for {id}, an action of an earlier run"));
                 tokio::time::sleep(POLL).await;
             }
-            Ok(())
         };
         self.unless_halted(wait).await
     }

@@ -4,6 +4,9 @@ use super::fields::{self, Field};
 use crate::chart::{BuildError, Chart, MAX_SUBCHARTS, name, version};
 use crate::yaml::Node;
 
+/// A subchart's name is that of a folder.
+const MAX_NAME_BYTES: usize = 255;
+
 /// One entry of `dependencies`.
 pub(super) struct Requirement {
     /// `FILE:LINE`.
@@ -52,6 +55,11 @@ pub(super) fn read(chart: &Chart, folder: &str) -> Result<Option<Vec<Requirement
 fn requirement(item: Field<'_>, file: &str) -> Result<Requirement, BuildError> {
     let text = |key| item.get(key)?.text();
     let alias = text("alias")?;
+    for key in ["name", "alias"] {
+        if text(key)?.len() > MAX_NAME_BYTES {
+            return Err(item.get(key)?.error(format_args!("is longer than {MAX_NAME_BYTES} bytes")));
+        }
+    }
     if !alias.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
         return Err(item.get("alias")?.error("may hold only letters, digits, `-` and `_`"));
     }

@@ -10,6 +10,9 @@ use crate::chart::{BuildError, Chart, MAX_BYTES, SubchartCount, name, tree};
 use crate::hapi::chart::Config;
 use crate::yaml::go::{self, Budget, Table};
 
+/// For one chart. Each item of a list can cause one.
+const MAX_WARNINGS: usize = 100;
+
 /// The tree that Helm sends for a loaded chart under these values.
 pub(crate) fn resolve(mut chart: Chart, values: &str, warnings: &mut Vec<String>) -> Result<Chart, BuildError> {
     let mut resolver =
@@ -17,7 +20,7 @@ pub(crate) fn resolve(mut chart: Chart, values: &str, warnings: &mut Vec<String>
     if let Some(requirements) = requirements::read(&chart, "")? {
         let is_there = |wanted: &&Requirement| chart.dependencies.iter().any(|inner| name(inner) == wanted.name);
         if let Some(Requirement { place, name, .. }) = requirements.iter().find(|wanted| !is_there(wanted)) {
-            let remedy = "run `helm dependency build`, or list it in the document's `dependencies`";
+            let remedy = "list it in the document's `dependencies`, which hides charts/ when present; or run `helm dependency build`";
             return Err(BuildError(format!("{place}: the subchart `{name}` is required but missing; {remedy}")));
         }
         let values = go::read(values).map_err(BuildError)?;
@@ -69,9 +72,15 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    fn warn(&mut self, text: String) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(text);
+        }
+    }
+
     /// Helm goes on without a word after most faults.
     fn pass_over(&mut self, folder: &str, cause: impl std::fmt::Display) {
-        self.warnings.push(format!("{cause}; as in Helm, {folder}requirements.yaml is not fully applied"));
+        self.warn(format!("{cause}; as in Helm, {folder}requirements.yaml is not fully applied"));
     }
 
     /// The subcharts that no entry matches, and a copy for each entry that matches one.
@@ -82,7 +91,7 @@ impl Resolver<'_> {
             let Some(original) = subcharts.iter().find(|inner| entry.matches(inner)) else {
                 if entry.alias.is_some() {
                     let problem = format!("no subchart `{}` has a version in the entry's range", entry.name);
-                    self.warnings.push(format!("{}: as in Helm, the alias is ignored: {problem}", entry.place));
+                    self.warn(format!("{}: as in Helm, the alias is ignored: {problem}", entry.place));
                 }
                 continue;
             };
@@ -128,7 +137,7 @@ impl Resolver<'_> {
 
     fn not_boolean(&mut self, entry: &Requirement, key: &str) {
         let problem = "is not a boolean, so it has no effect; --set gives strings, and --set-json any type";
-        self.warnings.push(format!("{}: the value `{key}` {problem}", entry.place));
+        self.warn(format!("{}: the value `{key}` {problem}", entry.place));
     }
 
     /// Rewrites defaults, children first. Even with no import they then include the subcharts' own.
@@ -155,7 +164,7 @@ impl Resolver<'_> {
             for import in &entry.imports {
                 let from = format!("{source}.{}", import.child);
                 let Some(found @ Value::Object(table)) = lookup(&defaults, from.split('.')) else {
-                    self.warnings.push(format!("{}: `{from}` is not a table, so it is not imported", entry.place));
+                    self.warn(format!("{}: `{from}` is not a table, so it is not imported", entry.place));
                     continue;
                 };
                 let keys = import.parent.rsplit('.').filter(|_| import.parent != ".");

@@ -8,8 +8,10 @@ mod rewrite;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
+use regex::Regex;
 use serde_json::json;
 
 use crate::chart::{self, Chart, Inputs};
@@ -30,6 +32,8 @@ pub(crate) struct Folder(BTreeMap<String, Bytes>);
 struct Copier {
     folder: Folder,
     remedies: Remedies,
+    /// Whether Services are to be rid of an empty `clusterIP`, and there may be one.
+    filters: bool,
     renamed: Vec<(String, String)>,
 }
 
@@ -37,7 +41,14 @@ impl Folder {
     /// `revision` is what a dry run is to show as `.Release.Revision`.
     pub fn of(inputs: Inputs<'_>, revision: Option<i32>) -> Self {
         let remedies = inputs.remedies.unwrap_or_default();
-        let mut copier = Copier { folder: Self::default(), remedies, renamed: Vec::new() };
+        let may_empty = |bytes: &[u8]| {
+            let text = String::from_utf8_lossy(bytes);
+            text.matches("clusterIP").count() > text.matches("clusterIP: None").count()
+        };
+        let filters = remedies.has(Remedy::ClusterIp)
+            && (may_empty(inputs.values.as_bytes())
+                || chart::contents(inputs.chart).iter().any(|(_, data)| may_empty(data)));
+        let mut copier = Copier { folder: Self::default(), remedies, filters, renamed: Vec::new() };
         copier.chart(inputs.chart, "", chart::name(inputs.chart));
         let Copier { mut folder, renamed, .. } = copier;
 
@@ -148,8 +159,7 @@ impl Copier {
 
     fn template(&mut self, at: &str, name: &str, path: &str, text: String) {
         let (folder, file) = path.rsplit_once('/').unwrap_or_default();
-        let may_be_empty = text.matches("clusterIP:").count() > text.matches("clusterIP: None").count();
-        if self.remedies.has(Remedy::ClusterIp) && may_be_empty && !file.starts_with('_') {
+        if self.filters && !file.starts_with('_') && !file.ends_with("NOTES.txt") && may_print_service(&text) {
             let inner = format!("{folder}/_{file}.tpl");
             let filter = prelude::cluster_ip_filter(&format!("{name}/{path}"), &format!("{name}/{inner}"));
             self.folder.add(format!("{at}{inner}"), text);
@@ -158,6 +168,15 @@ impl Copier {
             self.folder.add(format!("{at}{path}"), text);
         }
     }
+}
+
+/// A template that names other kinds, and includes nothing that sounds like a Service, is left as it is.
+fn may_print_service(template: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"clusterIP|kind"?:\s*["']?(Service\b|\{\{)|(include|template)\s+"[^"]*(?i:service\b|svc)"#)
+            .expect("a valid pattern")
+    });
+    !template.contains("kind") || SIGNS.is_match(template)
 }
 
 /// Helm takes a byte order mark off each file, and Tiller did not.

@@ -8,7 +8,6 @@ use super::rewrite::TO_YAML;
 use crate::chart::{self, Chart, Inputs};
 use crate::hapi::chart::Metadata;
 use crate::manifest::{Remedies, Remedy};
-use crate::release::EMPTY_CLUSTER_IP;
 use crate::yaml::go::{self, Table};
 
 /// A Go string literal.
@@ -123,16 +122,30 @@ pub(super) fn named(remedies: Remedies, renamed: &[(String, String)]) -> String 
     let define = |name: &str, body: &str| format!("{{{{- define {} }}}}{body}{{{{ end -}}}}\n", quoted(name));
     let to_yaml = remedies.has(Remedy::Newlines).then(|| define(TO_YAML, "{{ toYaml . }}\n"));
     let aliases = renamed.iter().map(|(old, new)| define(old, &format!("{{{{ template {} . }}}}", quoted(new))));
-    to_yaml.into_iter().chain(aliases).collect()
+    let cluster_ip = remedies.has(Remedy::ClusterIp).then(|| define("windlass.withoutClusterIP", WITHOUT_CLUSTER_IP));
+    to_yaml.into_iter().chain(cluster_ip).chain(aliases).collect()
 }
+
+/// Prints the documents in `.`, with an empty `clusterIP` taken out of each Service. All others stay byte for byte.
+const WITHOUT_CLUSTER_IP: &str = r#"
+{{- range $index, $text := regexSplit "(?m)^---" . -1 }}
+{{- $object := dict }}
+{{- if contains "clusterIP" $text }}{{ $object = replace "<no value>" "" $text | fromYaml }}{{ end }}
+{{- $spec := get $object "spec" }}
+{{- if and (eq (toString (get $object "kind")) "Service") (kindIs "map" $spec) }}
+{{- if and (hasKey $spec "clusterIP") (empty (get $spec "clusterIP")) }}
+{{- $_ := unset $spec "clusterIP" }}{{ $text = printf "\n%s\n" (toYaml $object) }}
+{{- end }}{{ end }}
+{{- if $index }}---{{ end }}{{ $text }}
+{{- end }}"#;
 
 /// A template named `own` that prints the one named `inner`, less any empty `clusterIP`. A checksum sees it unfiltered.
 pub(super) fn cluster_ip_filter(own: &str, inner: &str) -> String {
-    let [own, inner, pattern] = [own, inner, EMPTY_CLUSTER_IP].map(quoted);
+    let [own, inner] = [own, inner].map(quoted);
     format!(
         "{{{{- $text := include {inner} . -}}}}\n\
          {{{{- if kindIs \"map\" . }}}}{{{{ if eq (toString (.Template).Name) {own} -}}}}\n\
-         {{{{- $text = regexReplaceAll {pattern} $text \"\" -}}}}\n\
+         {{{{- $text = include \"windlass.withoutClusterIP\" $text -}}}}\n\
          {{{{- end }}}}{{{{ end }}}}{{{{ $text -}}}}\n"
     )
 }

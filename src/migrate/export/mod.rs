@@ -132,7 +132,7 @@ pub async fn export(
     let secrets = Secrets::new(controls.show_secrets);
     built.teach(&deployed, &secrets);
 
-    let parent = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let parent = crate::files::folder_of(target);
     let draft = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent)).map_err(unwritable)?;
     let (root, mut entries) = (draft.path().join("export"), Vec::new());
     for (chart, needs) in in_order(&deployed) {

@@ -1,7 +1,7 @@
 //! Keystone's Identity API v3: the service's own login, and the validation of callers' tokens.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
@@ -13,6 +13,7 @@ use url::Url;
 use super::{Caller, digest};
 use crate::server::SetupError;
 use crate::source::{TokenSource, client_for, why};
+use crate::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CACHED: usize = 1024;
@@ -134,7 +135,7 @@ impl Keystone {
 
     /// `None` for a token that is not valid. An error means that there is no telling.
     pub(super) async fn validate(&self, token: &str) -> Result<Option<Caller>, String> {
-        let (key, cache) = (digest(token), || self.cache.lock().unwrap_or_else(PoisonError::into_inner));
+        let (key, cache) = (digest(token), || locked(&self.cache));
         if let Some((caller, _)) = cache().get(&key).filter(|(_, until)| Instant::now() < *until) {
             return Ok(Some(caller.clone()));
         }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
 
 use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
 use git2::{AutotagOption, Direction, Remote, RemoteCallbacks, Repository};
@@ -11,6 +11,7 @@ use git2::{AutotagOption, Direction, Remote, RemoteCallbacks, Repository};
 use super::reference::Refs;
 use crate::source::error::Problem;
 use crate::source::scratch::Job;
+use crate::sync::locked;
 
 const SCHEME: &str = "windlass";
 const MAX_TRANSFER_BYTES: u64 = 4 << 30;
@@ -110,7 +111,7 @@ struct Shared(Arc<Mutex<Link>>);
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Link> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     fn explain(&self, error: git2::Error) -> Problem {

@@ -1,6 +1,6 @@
 //! A stand-in for Tiller that stores records in a real cluster and creates real objects, traps included.
 //!
-//! No registry carries Tiller, so this is what cluster scenarios meet in CI. Each also runs against a real Tiller, which
+//! CI has no Tiller, so this is what cluster scenarios meet in CI. Each also runs against a real Tiller, which
 //! keeps the two in step. It has no template engine: see `render.rs` for the few placeholders that it fills in.
 
 mod objects;
