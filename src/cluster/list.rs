@@ -103,7 +103,8 @@ impl Cluster {
 
     /// How many objects there are now, for the price of reading one. With a selector the server may not say.
     pub(crate) async fn count(&self, selection: Selection<'_>) -> Result<Option<usize>, ClusterError> {
-        let Page { metadata, items } = self.page::<serde::de::IgnoredAny>(selection, Detail::Metadata, 1, "").await?;
+        // Older API servers leave the count out of a list of metadata.
+        let Page { metadata, items } = self.page::<serde::de::IgnoredAny>(selection, Detail::Whole, 1, "").await?;
         let rest = if metadata.token.is_empty() { Some(0) } else { metadata.count };
         Ok(rest.map(|rest| rest + items.map_or(0, |items| items.len())))
     }
