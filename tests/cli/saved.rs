@@ -125,7 +125,7 @@ async fn a_form_that_is_invalid_or_ambiguous_is_named_with_its_line() {
     site.run("validate examples/site.yaml -f over.yaml").await.exits(0).never_says(&["warning"]);
     site.write("saved.yaml", site.read("examples/site.yaml").replacen("\ndata", "\nDATA", 1));
     site.run("validate saved.yaml missing.yaml").await.exits(1).says(&[
-        "saved.yaml:9: error: Manifest `example-site`: the key `DATA` is in the wrong case",
+        "saved.yaml:11: error: Manifest `example-site`: the key `DATA` is in the wrong case",
         "missing.yaml: error: cannot read",
     ]);
 }

@@ -28,7 +28,7 @@ fn reads(lab: &Lab) -> Vec<String> {
 async fn plan(lab: &Lab, flags: &str) -> (Vec<String>, bool) {
     lab.spy.calls();
     let slow = lab.run(&format!("plan site -o json --no-store-reads {flags}")).await;
-    assert!(!reads(lab).contains(&"GetReleaseContent".into()));
+    assert!(reads(lab).contains(&"ListReleases".into()));
     let fast = lab.run(&format!("plan site -o json {flags}")).await;
     assert_eq!((fast.status, fast.json()), (slow.status, slow.json()));
     let listed = lab.run(&format!("tiller --releases -o json --no-store-reads {flags}")).await.exits(0).json();

@@ -33,7 +33,10 @@ async fn a_job_that_has_failed_for_good_ends_the_wait() {
     let (space, cluster) = setup("failed").await;
     space.apply(&job("db", "db", "Never", 0, json!({"lab/exit-code": "77", "lab/log": "schema is too new"}))).await;
     let error = accepting(Run::new(&cluster, &space, v1("db"))).fails().await;
-    assert_has(&error, &["job db: failed: BackoffLimitExceeded", "exit code 77", "| schema is too new"]);
+    // The rejected exit code may be seen before the Job's own verdict.
+    assert_has(&error, &["stopped waiting", "job db: ", "exit code 77", "| schema is too new"]);
+    let error = Run::new(&cluster, &space, v1("db")).fails().await;
+    assert_has(&error, &["stopped waiting", "job db: failed: BackoffLimitExceeded", "exit code 77"]);
 }
 
 #[tokio::test]

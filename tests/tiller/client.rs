@@ -94,8 +94,8 @@ async fn dangerous_requests_are_never_sent() {
         ("a", Some(nested), config(""), "without metadata"),
         ("a", Some(chart()), None, "no values"),
         ("a", chart_with_file(vec![0; 10 << 20]), config(""), "at most 10485760"),
-        ("", Some(chart()), config(""), "cannot store"),
-        ("Bad_Name", Some(chart()), config(""), "cannot store"),
+        ("", Some(chart()), config(""), "cannot be stored"),
+        ("Bad_Name", Some(chart()), config(""), "cannot be stored"),
     ] {
         let upgrade =
             UpdateReleaseRequest { chart: chart.clone(), values: values.clone(), reuse_values: true, ..update(name) };

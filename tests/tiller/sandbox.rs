@@ -104,7 +104,8 @@ async fn reuse_values_merges_and_retypes_as_tiller_does() {
     let values = config("t: {b: 'yes', <<: {on: [1e3, 089, 0x1F, '1', \"é\\n\", {k: ~}]}}");
     let request = UpdateReleaseRequest { values, reuse_values: true, ..update("a") };
     let release = bench.client.update(request).await.unwrap();
-    let merged = "sub:\n  gone: null\nt:\n  a: 493\n  b: \"yes\"\n  \"true\": [1000, 89, 31, \"1\", \"\\U000000E9\\n\", {k: null}]\n";
+    let merged =
+        "sub:\n  gone: null\nt:\n  a: 493\n  b: \"yes\"\n  \"true\": [1000, 89, 31, \"1\", \"é\\n\", {k: null}]\n";
     assert_eq!(release.config, config(merged));
     let defaults = "global:\n  g: 1\nsub:\n  global:\n    g: 1\n  own: 1\nt:\n  a: 493\n  b: x\n";
     assert_eq!(release.chart.unwrap().values, config(defaults));

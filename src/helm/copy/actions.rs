@@ -33,8 +33,8 @@ pub(crate) fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
         pieces.push(Piece::Text(&rest[..start]));
         rest = &rest[start..];
         let inner = rest[2..].strip_prefix('-').map_or(&rest[2..], str::trim_start);
-        let length = if inner.starts_with("/*") {
-            let Some((_, after)) = inner[2..].split_once("*/") else { break };
+        let length = if let Some(comment) = inner.strip_prefix("/*") {
+            let Some((_, after)) = comment.split_once("*/") else { break };
             pieces.push(Piece::Text(&rest[..rest.len() - after.len()]));
             rest.len() - after.len()
         } else {

@@ -12,7 +12,7 @@ const FIRST: [&str; 6] =
     ["Namespace", "Secret", "ConfigMap", "PersistentVolumeClaim", "CustomResourceDefinition", "Service"];
 
 pub fn documents(manifest: &str) -> Vec<Value> {
-    let parsed = manifest.split("\n---").map(|text| serde_yaml::from_str::<Value>(text).unwrap());
+    let parsed = manifest.split("\n---").map(|text| serde_yaml::from_str::<Value>(&format!("{text}\n")).unwrap());
     parsed.filter(|object| !object.is_null()).collect()
 }
 
