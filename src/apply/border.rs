@@ -1,6 +1,5 @@
 //! The releases that the other engine keeps. A run leaves them alone, and knows their objects as somebody else's.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +9,7 @@ use super::Failure;
 use super::ledger::Shelf;
 use super::run::Run;
 use crate::cluster::{Cluster, ClusterError, Detail, Refusal, Selection};
-use crate::release::{EngineKind, History, Releases, Revision};
+use crate::release::{EngineKind, History, Releases, Revision, by_name};
 use crate::sync::locked;
 use crate::tiller::{self, record, tombstone};
 
@@ -35,21 +34,22 @@ fn barred(object: &Json, here: EngineKind) -> Revision {
     }
 }
 
+/// Fails if this run may not touch the release.
+pub(super) fn refuse_if_barred(history: &History) -> Result<(), Failure> {
+    history.barred().map_or(Ok(()), |why| Err(Failure::new(why)))
+}
+
 impl Run<'_> {
     pub async fn beyond_the_border(&self) -> Result<Releases, Failure> {
         let Shelf::Cluster(cluster, namespace) = &self.connection.shelf else { return Ok(Releases::new()) };
         let here = self.engine().kind();
         let selector = if here == EngineKind::Helm { "OWNER=TILLER,STATUS!=SUPERSEDED" } else { tombstone::LABEL };
-        let (mut by_name, mut denied) = (BTreeMap::<String, Vec<_>>::new(), Vec::new());
+        let (mut found, mut denied) = (Vec::new(), Vec::new());
         for kind in record::KINDS {
             match list(cluster, kind, namespace, selector).await {
                 Err(error) if error.refusal() == Refusal::Denied => denied.push(kind),
                 Err(error) => return Err(self.foreign(error).within("cannot tell which releases have been migrated")),
-                Ok(objects) => {
-                    for revision in objects.iter().map(|object| barred(object, here)) {
-                        by_name.entry(revision.name.clone()).or_default().push(Arc::new(revision));
-                    }
-                }
+                Ok(objects) => found.extend(objects.iter().map(|object| Arc::new(barred(object, here)))),
             }
         }
         self.border_seen.store(denied.is_empty(), Ordering::Relaxed);
@@ -59,7 +59,7 @@ impl Run<'_> {
         if here == EngineKind::Helm && !denied.is_empty() && !locked(&self.warnings).contains(&warning) {
             self.warn("", &warning);
         }
-        Ok(by_name.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect())
+        Ok(by_name(found))
     }
 
     /// For a name that the engine does not know. Where tombstones cannot be listed, Tiller is asked for this one.

@@ -25,7 +25,7 @@ impl Run<'_> {
             // Tiller took any policy but `delete` for `keep`, so its author meant the object to stay.
             let was_spared = engine == EngineKind::Helm
                 && matches!(fate, Fate::Removed(Removal::Dropped))
-                && Object::policy(&object.body).is_some_and(|policy| !matches!(policy, "keep" | "delete"));
+                && Object::is_kept_only_by_tiller(&object.body);
             if stranger.is_none() && !object.bears_data() && !was_spared {
                 continue;
             }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Failure;
+use super::border::refuse_if_barred;
 use super::prepare::Operation;
 use super::run::Run;
 use super::write::{Goal, Write};
@@ -44,7 +45,7 @@ impl Run<'_> {
     pub async fn roll_back(&self, chart: &str, name: &str, options: &RollbackOptions) -> Result<String, Failure> {
         let RollbackOptions { revision, timeout, wait, hooks, force, recreate_pods } = *options;
         let history = self.history(name).await?;
-        history.barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
+        refuse_if_barred(&history)?;
         let base = history.latest().ok_or_else(|| Failure::new(format!("there is no release named {name}")))?;
         // Tiller's own default is the revision before the latest, even a FAILED one.
         let target = match revision {

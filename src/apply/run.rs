@@ -141,9 +141,8 @@ impl<'a> Run<'a> {
         }
         let latest =
             self.latest(name).await.map_err(|error| self.foreign(error).within(format_args!("cannot read {name}")))?;
-        let (seen, state) =
-            (self.seen(name), |revision: &Arc<Revision>| (revision.number, revision.status, revision.written));
-        if seen.is_plain() && seen.latest().map(state) == latest.as_ref().map(state) {
+        let seen = self.seen(name);
+        if seen.is_plain() && seen.latest().map(|before| before.stamp()) == latest.as_ref().map(|now| now.stamp()) {
             let history = match latest {
                 Some(latest) => [latest].into_iter().collect(),
                 None => self.tombstone(name).await?,

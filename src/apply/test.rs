@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use tokio::time::Instant;
 
+use super::border::refuse_if_barred;
 use super::failure::listing;
 use super::run::Run;
 use super::write::{CALL_MARGIN, is_timeout};
@@ -53,7 +54,7 @@ impl Run<'_> {
     pub async fn test(&self, chart: &str, release: &str, test: Test, labels: &Labels) -> Result<(), Failure> {
         self.may_go_on()?;
         let history = self.seen(release);
-        history.barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
+        refuse_if_barred(&history)?;
         let latest = history.latest().ok_or_else(|| Failure::new(format!("there is no release named {release}")))?;
         let pods: Vec<_> = latest
             .hook_objects(|hook| hook.moments.contains(&Moment::Test))

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::border::refuse_if_barred;
 use super::run::{POLL, Run};
 use super::{Activity, Cause, Failure};
 use crate::chart::{self, Inputs};
@@ -81,7 +82,7 @@ impl Run<'_> {
         call: impl Future<Output = Result<(), EngineError>>,
     ) -> Result<Option<Arc<Revision>>, Failure> {
         self.may_go_on()?;
-        self.seen(write.release).barred().map_or(Ok(()), |why| Err(Failure::new(why)))?;
+        refuse_if_barred(&self.seen(write.release))?;
         locked(&self.in_flight).insert(write.release.into(), write.what);
         let (deadline, limit) = (Instant::now() + write.timeout, write.timeout + CALL_MARGIN);
         let silent = || Err(EngineError::Unknown(format!("there was no answer in {} s", limit.as_secs())));

@@ -67,6 +67,11 @@ pub(crate) fn tree(root: &Chart) -> Vec<(String, &Chart)> {
     all
 }
 
+/// The keys under which the values of the chart at a path from [`tree`] stand.
+pub(crate) fn values_keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').skip(1).step_by(2)
+}
+
 /// Why an engine is sure to refuse a `values.yaml` of the tree, if it is.
 pub(crate) fn fault_in_defaults(root: &Chart) -> Option<String> {
     let fault = |(path, chart): &(String, &Chart)| {

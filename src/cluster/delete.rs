@@ -22,11 +22,7 @@ impl Cluster {
         scope: &[(String, String)],
         deadline: Instant,
     ) -> Result<Vec<String>, ClusterError> {
-        let (group, kind) = match deletion.kind {
-            DeletionKind::Job => ("batch", "Job"),
-            DeletionKind::CronJob => ("batch", "CronJob"),
-            DeletionKind::Pod => ("", "Pod"),
-        };
+        let (group, kind) = deletion.kind.api();
         let Some(objects) = Objects::of(self, namespace, group, kind, deadline).await? else { return Ok(Vec::new()) };
         let mut doomed = objects.list(&deletion.labels).await?;
         if deletion.labels.is_empty() {

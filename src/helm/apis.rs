@@ -1,7 +1,7 @@
 //! Brings a stored manifest up to the APIs that the cluster serves. Helm can do nothing with a release until then.
 
 use crate::cluster::{Cluster, ClusterError};
-use crate::release::{Object, Revision};
+use crate::release::{Object, Revision, api_group};
 
 #[derive(Default)]
 pub(crate) struct Modernised {
@@ -10,13 +10,9 @@ pub(crate) struct Modernised {
     pub changes: Vec<String>,
 }
 
-fn group(api_version: &str) -> &str {
-    api_version.rsplit_once('/').map_or("", |(group, _)| group)
-}
-
 /// The group that a kind belongs to today. Only `extensions` gave its kinds away.
 fn home(object: &Object) -> &str {
-    match (group(object.api_version()), object.id.kind.as_str()) {
+    match (api_group(object.api_version()), object.id.kind.as_str()) {
         ("extensions", "Deployment" | "DaemonSet" | "ReplicaSet") => "apps",
         ("extensions", "Ingress" | "NetworkPolicy") => "networking.k8s.io",
         ("extensions", "PodSecurityPolicy") => "policy",
@@ -26,7 +22,8 @@ fn home(object: &Object) -> &str {
 
 /// Whether a chart could name the same object under another group.
 pub(super) fn may_change_group(object: &Object) -> bool {
-    home(object) != group(object.api_version()) || matches!(object.id.kind.as_str(), "Ingress" | "PodSecurityPolicy")
+    home(object) != api_group(object.api_version())
+        || matches!(object.id.kind.as_str(), "Ingress" | "PodSecurityPolicy")
 }
 
 /// `next` is what the manifest will be patched into. Helm would take an object that it names under another group for a
@@ -40,7 +37,7 @@ pub(crate) async fn modernise(
     for object in objects {
         let (id, old) = (&object.id, object.api_version());
         let twin = next.and_then(|next| next.find(object)).filter(|twin| home(twin) == home(object));
-        let new = match twin.map(Object::api_version).filter(|new| group(new) != group(old)) {
+        let new = match twin.map(Object::api_version).filter(|new| api_group(new) != api_group(old)) {
             Some(new) if cluster.serves(new, &id.kind).await? => Some(new.to_owned()),
             _ if cluster.serves(old, &id.kind).await? => Some(old.to_owned()),
             _ => cluster.served(home(object), &id.kind).await?.map(|(resource, _)| resource.api_version),

@@ -13,6 +13,7 @@ use super::{Program, namespace_or_default, store};
 use crate::cluster::{Cluster, ClusterError, Refusal};
 use crate::release::{
     Deploy, Edit, Engine, EngineError, EngineKind, History, Homes, Releases, Removal, Revision, Rollback, TestResult,
+    by_name,
 };
 use crate::sync::locked;
 
@@ -125,18 +126,18 @@ impl Engine for Helm {
 
     async fn list(&self) -> Result<Releases, EngineError> {
         let secrets = self.search(store::CURRENT).await?;
-        let mut by_name: BTreeMap<_, Vec<_>> = self.homes.keys().map(|name| (name.as_str(), Vec::new())).collect();
-        secrets.iter().for_each(|secret| by_name.entry(store::label(secret, "name")).or_default().push(secret));
-        let mut listed = BTreeMap::<String, Vec<_>>::new();
-        for (name, secrets) in by_name {
+        let mut named: BTreeMap<_, Vec<_>> = self.homes.keys().map(|name| (name.as_str(), Vec::new())).collect();
+        secrets.iter().for_each(|secret| named.entry(store::label(secret, "name")).or_default().push(secret));
+        let mut listed = Vec::new();
+        for (name, secrets) in named {
             let chosen = self.choose(name, &secrets.iter().map(|secret| store::namespace(secret)).collect());
             for revision in secrets.into_iter().map(store::revision) {
                 let is_chosen = chosen.as_ref() == Some(&revision.namespace);
                 let address = if is_chosen { name.into() } else { format!("{}/{name}", revision.namespace) };
-                listed.entry(address.clone()).or_default().push(addressed(&address, revision));
+                listed.push(addressed(&address, revision));
             }
         }
-        Ok(listed.into_iter().map(|(address, revisions)| (address, revisions.into_iter().collect())).collect())
+        Ok(by_name(listed))
     }
 
     async fn latest(&self, address: &str) -> Result<Option<Arc<Revision>>, EngineError> {

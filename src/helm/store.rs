@@ -62,8 +62,7 @@ pub(super) async fn edit(cluster: &Cluster, name: &str, old: &Revision, edit: Ed
     let found = cluster.get_object("v1", &id).await.map_err(|error| error.to_string())?;
     let mut secret = found.ok_or("the revision is gone")?;
     let mut release = record::take(&secret)?;
-    let now = record::revision(&release)?;
-    if (now.written, now.status, &now.manifest) != (old.written, old.status, &old.manifest) {
+    if !record::revision(&release)?.is_same_record(old) {
         return Err("the record has just been changed by somebody else".into());
     }
     let restores = matches!(&edit, Edit::Manifest(manifest) if without_adopted(&old.manifest) == Some(manifest));

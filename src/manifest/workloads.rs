@@ -84,3 +84,14 @@ pub enum DeletionKind {
     CronJob,
     Pod,
 }
+
+impl DeletionKind {
+    /// Its API group and kind.
+    pub(crate) fn api(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Job => ("batch", "Job"),
+            Self::CronJob => ("batch", "CronJob"),
+            Self::Pod => ("", "Pod"),
+        }
+    }
+}

@@ -153,7 +153,7 @@ impl Site<'_> {
                     case.marked.push(Marked { api_version: object.api_version().into(), id: id.clone(), before })
                 }
             }
-            if Object::policy(&live).is_some_and(|policy| !matches!(policy, "keep" | "delete")) {
+            if Object::is_kept_only_by_tiller(&live) {
                 let text = format!(
                     "{id} has a resource policy that Tiller took for `keep`, and Helm does not; make it `keep`"
                 );

@@ -13,7 +13,7 @@ use crate::apply::Failure;
 use crate::chart::{self, Inputs};
 use crate::helm::copy::Folder;
 use crate::helm::{Marks, Owner, Rendered, Rendering, is_unknown_kind, record};
-use crate::manifest::{Chart, DeletionKind};
+use crate::manifest::Chart;
 use crate::plan;
 use crate::release::{Moment, Object, Revision};
 
@@ -128,11 +128,7 @@ impl Outlook<'_> {
     /// Whether `upgrade.pre.delete` removes an object, so that the upgrade makes it anew.
     fn is_deleted_first(&self, object: &Object, live: &Json) -> bool {
         self.chart.upgrade.deletions.iter().any(|deletion| {
-            let kind = match deletion.kind {
-                DeletionKind::Job => "Job",
-                DeletionKind::CronJob => "CronJob",
-                DeletionKind::Pod => "Pod",
-            };
+            let (_, kind) = deletion.kind.api();
             object.id.kind == kind
                 && deletion.labels.iter().all(|(key, value)| live["metadata"]["labels"][key] == *value)
         })

@@ -58,7 +58,7 @@ fn candidates(inputs: Inputs<'_>) -> BTreeSet<Vec<String>> {
                     .flatten()
                     .filter(|token| token.kind == Kind::Word);
                 for (_, keys) in words.filter_map(|word| word.text.split_once(".Values.")) {
-                    found.insert(path.split('/').skip(1).step_by(2).chain(keys.split('.')).map(String::from).collect());
+                    found.insert(chart::values_keys(&path).chain(keys.split('.')).map(String::from).collect());
                 }
             }
         }

@@ -22,7 +22,7 @@ const DELETION: Duration = Duration::from_secs(60);
 
 /// Whether a revision of Helm's was converted from this history, and has not been acted on since.
 pub(super) fn is_copy(revision: &Revision, converted: &History) -> bool {
-    converted.get(revision.number).is_some_and(|own| (own.written, own.status) == (revision.written, revision.status))
+    converted.get(revision.number).is_some_and(|own| own.stamp() == revision.stamp())
 }
 
 impl Site<'_> {
@@ -47,11 +47,8 @@ impl Site<'_> {
             }
         };
         let (records, converted) = self.unpack(name, &backup).await?;
-        let state = |revision: &Revision| (revision.number, revision.written, revision.status);
-        if case
-            .judged
-            .as_ref()
-            .is_some_and(|judged| records.history().latest().map(|now| state(now)) != Some(state(judged)))
+        if let Some(judged) = &case.judged
+            && records.history().latest().is_none_or(|now| now.stamp() != judged.stamp())
         {
             return Err(Failure::new("Tiller changed the release during the check; nothing was written"));
         }

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::drift::merge_key;
 use super::summary;
-use crate::release::Object;
+use crate::release::{Object, api_group};
 
 /// Mappings that the API server stores with every entry, so that a missing one was removed.
 const KEPT_WHOLE: [&str; 5] = [".data", ".labels", ".annotations", ".nodeSelector", ".matchLabels"];
@@ -20,7 +20,7 @@ const NOT_THE_CHARTS: [&str; 5] = [
 /// The fields in which `stored` and `wanted` agree and `live` does not.
 pub(crate) fn hand_edits(live: &Json, stored: &Json, wanted: &Json) -> Vec<String> {
     // Helm patches a custom resource from the two manifests alone.
-    let group = wanted["apiVersion"].as_str().and_then(|text| text.rsplit_once('/')).map_or("", |(group, _)| group);
+    let group = api_group(wanted["apiVersion"].as_str().unwrap_or_default());
     let is_built_in = !group.contains('.') || (group.ends_with(".k8s.io") && !group.starts_with("apiextensions"));
     let mut found = Vec::new();
     if is_built_in {

@@ -11,6 +11,15 @@ use crate::manifest::Upgrade;
 /// Every release by name, without superseded revisions.
 pub(crate) type Releases = BTreeMap<String, History>;
 
+/// Sorts revisions into the histories of their names.
+pub(crate) fn by_name(revisions: impl IntoIterator<Item = Arc<Revision>>) -> Releases {
+    let mut lists = BTreeMap::<String, Vec<_>>::new();
+    for revision in revisions {
+        lists.entry(revision.name.clone()).or_default().push(revision);
+    }
+    lists.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect()
+}
+
 /// The namespace of each release that a run's documents list.
 pub(crate) type Homes = BTreeMap<String, String>;
 

@@ -7,12 +7,12 @@ mod objects;
 mod revision;
 
 pub(crate) use engine::{
-    Deploy, Edit, Engine, EngineError, EngineKind, Homes, Mode, Releases, Removal, Rollback, TestResult,
+    Deploy, Edit, Engine, EngineError, EngineKind, Homes, Mode, Releases, Removal, Rollback, TestResult, by_name,
 };
 pub(crate) use mark::Mark;
 pub(crate) use name::{is_dns_label, name_problem};
 pub(crate) use objects::{
-    Object, ObjectId, manifest_of, parse as parse_objects, with_adopted, without, without_adopted,
+    Object, ObjectId, api_group, manifest_of, parse as parse_objects, with_adopted, without, without_adopted,
 };
 pub use revision::Status;
 pub(crate) use revision::{History, Hook, Moment, Revision, marked_failed, outcome};

@@ -81,6 +81,11 @@ impl Object {
         body["metadata"]["annotations"][POLICY].as_str()
     }
 
+    /// Whether a stored or live object has a policy that Tiller takes for `keep`, and Helm does not.
+    pub fn is_kept_only_by_tiller(body: &Json) -> bool {
+        Self::policy(body).is_some_and(|policy| !matches!(policy, "keep" | "delete"))
+    }
+
     /// The events that make it a hook, as they are written.
     pub fn hook_events(&self) -> Option<&str> {
         self.body["metadata"]["annotations"]["helm.sh/hook"].as_str()
@@ -123,6 +128,11 @@ impl Object {
             _ => false,
         }
     }
+}
+
+/// The group of an `apiVersion`. That of `v1` is empty.
+pub(crate) fn api_group(api_version: &str) -> &str {
+    api_version.rsplit_once('/').map_or("", |(group, _)| group)
 }
 
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?m)^---").expect("the pattern is valid"));

@@ -107,6 +107,16 @@ impl Revision {
         Inputs { chart: &self.chart, values: &self.values, remedies: self.remedies }
     }
 
+    /// What changes whenever an engine acts on the revision.
+    pub fn stamp(&self) -> (i32, Status, Timestamp) {
+        (self.number, self.status, self.written)
+    }
+
+    /// Whether two readings show one record in one state, so that an edit of it overwrites nobody's change.
+    pub fn is_same_record(&self, other: &Self) -> bool {
+        (self.written, self.status, &self.manifest) == (other.written, other.status, &other.manifest)
+    }
+
     /// The objects of its manifest.
     pub fn objects(&self) -> &[Object] {
         self.parsed_objects.get_or_init(|| objects::parse(&self.manifest, &self.namespace))

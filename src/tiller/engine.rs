@@ -1,6 +1,5 @@
 //! Tiller as an [`Engine`].
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use crate::hapi::services::tiller::{
 };
 use crate::release::{
     Deploy, Edit, Engine, EngineError, EngineKind, History, Mode, Releases, Removal, Revision, Rollback, TestResult,
+    by_name,
 };
 
 pub(crate) struct Tiller {
@@ -168,11 +168,8 @@ impl Engine for Tiller {
         }
         let statuses =
             vec![Unknown, Deployed, Deleted, Failed, Deleting, PendingInstall, PendingUpgrade, PendingRollback];
-        let mut by_name = BTreeMap::<String, Vec<_>>::new();
-        for release in self.client.list(Filter { statuses, ..Filter::default() }).await? {
-            by_name.entry(release.name.clone()).or_default().push(self.pool.revision(release));
-        }
-        Ok(by_name.into_iter().map(|(name, revisions)| (name, revisions.into_iter().collect())).collect())
+        let listed = self.client.list(Filter { statuses, ..Filter::default() }).await?;
+        Ok(by_name(listed.into_iter().map(|release| self.pool.revision(release))))
     }
 
     async fn latest(&self, name: &str) -> Result<Option<Arc<Revision>>, EngineError> {

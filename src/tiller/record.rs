@@ -48,6 +48,12 @@ pub fn encode(release: &Release) -> String {
     STANDARD.encode(compress(&release.encode_to_vec()))
 }
 
+/// The same for the JSON of an object of either kind.
+pub(super) fn encode_for(kind: &str, release: &Release) -> String {
+    let text = encode(release);
+    if kind == "Secret" { STANDARD.encode(text) } else { text }
+}
+
 /// The length of [`encode`]'s text. Good compression is slow, so an overestimate below `ample` will do.
 pub(super) fn size(release: &Release, ample: usize) -> usize {
     let (plain, in_base64) = (release.encode_to_vec(), |bytes: &[u8]| bytes.len().div_ceil(3) * 4);

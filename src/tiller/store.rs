@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use base64::Engine as _;
 use serde_json::{Value as Json, json};
 
 use super::{convert, record};
@@ -22,8 +21,7 @@ pub(crate) enum Store {
 
 /// Whether two copies are of one revision in one state. It also proves that a store is this Tiller's.
 fn is_same(stored: &Release, revision: &Revision) -> bool {
-    let stored = convert::revision(stored.clone());
-    (stored.written, stored.status, &stored.manifest) == (revision.written, revision.status, &revision.manifest)
+    convert::revision(stored.clone()).is_same_record(revision)
 }
 
 /// Applies `edit`, and tells whether the old record is worth a backup.
@@ -124,9 +122,7 @@ async fn edit_object(
     let (id, mut object, mut release) = find(cluster, namespace, revision).await?;
     let worth_it = rewrite(&mut release, edit);
     let backup = if worth_it { Some(cluster.back_up_record(&id, &object, &revision.name).await?) } else { None };
-    let text = record::encode(&release);
-    let text = if id.kind == "Secret" { base64::engine::general_purpose::STANDARD.encode(text) } else { text };
-    object["data"]["release"] = json!(text);
+    object["data"]["release"] = json!(record::encode_for(&id.kind, &release));
     object["metadata"]["labels"]["STATUS"] = json!(convert::revision(release).status);
     cluster.replace_object("v1", &id, &object).await.map_err(|error| error.to_string())?;
     Ok(backup)

@@ -3,7 +3,6 @@
 //! It has the form of a record, with the highest revision number and none of Tiller's labels. So Tiller lists it nowhere,
 //! and still returns it to a client that asks for that revision. Its manifest names the release's objects.
 
-use base64::Engine as _;
 use serde_json::{Value as Json, json};
 
 use super::{convert, record};
@@ -27,15 +26,21 @@ pub(crate) fn object(id: &ObjectId, latest: &Revision, objects: &[Object], backu
         format!("---\n{}\n", json!({"apiVersion": object.api_version(), "kind": object.id.kind, "metadata": metadata}))
     };
     let status = hapi::Status { code: hapi::status::Code::Deployed.into(), ..Default::default() };
-    let text = record::encode(&Release {
-        name: latest.name.clone(),
-        namespace: latest.namespace.clone(),
-        version: latest.number,
-        info: Some(hapi::Info { status: Some(status), description: "Migrated to Helm".into(), ..Default::default() }),
-        manifest: objects.iter().map(stub).collect(),
-        ..Release::default()
-    });
-    let text = if id.kind == "Secret" { base64::engine::general_purpose::STANDARD.encode(text) } else { text };
+    let text = record::encode_for(
+        &id.kind,
+        &Release {
+            name: latest.name.clone(),
+            namespace: latest.namespace.clone(),
+            version: latest.number,
+            info: Some(hapi::Info {
+                status: Some(status),
+                description: "Migrated to Helm".into(),
+                ..Default::default()
+            }),
+            manifest: objects.iter().map(stub).collect(),
+            ..Release::default()
+        },
+    );
     let labels = json!({LABEL: "1", "windlass/release": latest.name});
     let metadata =
         json!({"name": id.name, "namespace": id.namespace, "labels": labels, "annotations": {BACKUP: backup}});

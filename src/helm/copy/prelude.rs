@@ -79,7 +79,7 @@ fn set_nulls(inputs: Inputs<'_>, lines: &mut Vec<String>) {
     nulls(&given, &mut Vec::new(), &mut overrides);
     let mut written = overrides.clone();
     for (path, chart) in chart::tree(inputs.chart) {
-        let mut path = path.split('/').skip(1).step_by(2).map(String::from).collect();
+        let mut path = chart::values_keys(&path).map(String::from).collect();
         nulls(&go::read(chart::defaults(chart)).unwrap_or_default(), &mut path, &mut written);
     }
     // Each step is conditional, so that it stays right when an exported chart is given other values.
