@@ -28,7 +28,10 @@ fn reads(lab: &Lab) -> Vec<String> {
 async fn plan(lab: &Lab, flags: &str) -> (Vec<String>, bool) {
     lab.spy.calls();
     let slow = lab.run(&format!("plan site -o json --no-store-reads {flags}")).await;
-    assert!(reads(lab).contains(&"ListReleases".into()));
+    let asked = reads(lab);
+    assert!(asked.contains(&"ListReleases".into()));
+    // An account that cannot list tombstones asks Tiller for them with this call.
+    assert!(flags.contains(GUEST_TOKEN) || !asked.contains(&"GetReleaseContent".into()));
     let fast = lab.run(&format!("plan site -o json {flags}")).await;
     assert_eq!((fast.status, fast.json()), (slow.status, slow.json()));
     let listed = lab.run(&format!("tiller --releases -o json --no-store-reads {flags}")).await.exits(0).json();
