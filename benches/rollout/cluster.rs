@@ -7,7 +7,6 @@ use std::path::Path;
 use base64::Engine as _;
 use futures::StreamExt;
 use prost::Message;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use windlass::hapi::chart::Chart;
@@ -85,9 +84,7 @@ impl Cluster {
             let mut encoder = Encoder::default();
             for chart in &fleet.charts {
                 let release = renamed(&model, fleet, chart);
-                let documents = serde_yaml::Deserializer::from_str(&release.manifest);
-                let objects = documents.map(|document| Value::deserialize(document).unwrap());
-                let objects: Vec<_> = objects.filter(|object| !object.is_null()).collect();
+                let objects = rig::documents(&release.manifest);
                 let records: Vec<_> =
                     (1..=revisions).map(|number| encoder.object(&revision(&release, number, revisions))).collect();
                 let writes = objects.iter().map(|object| self.charts.apply(object));

@@ -4,8 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
+use crate::harness::rig::documents;
 use crate::harness::{Running, Site, config_map};
-use crate::support::{Yard, documents, program};
+use crate::support::{Yard, program};
 
 with_helm!(helmfile_takes_over_with_no_pod_replaced);
 

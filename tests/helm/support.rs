@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
 use windlass::hapi::release::Release;
@@ -28,11 +27,6 @@ impl std::ops::Deref for Yard {
 
 pub fn program(variable: &str) -> PathBuf {
     std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} must be set")).into()
-}
-
-pub fn documents(text: &str) -> Vec<Value> {
-    let all = serde_yaml::Deserializer::from_str(text).map(|one| Value::deserialize(one).unwrap());
-    all.filter(|object| !object.is_null()).collect()
 }
 
 /// The revisions in a recording, oldest first.

@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -36,6 +37,12 @@ const RIG_TOKEN: &str = "token-of-the-rig";
 /// How long anything may take before a test counts as hung.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(50);
+
+/// The documents of a YAML stream, less the empty ones.
+pub fn documents(text: &str) -> Vec<Value> {
+    let all = serde_yaml::Deserializer::from_str(text).map(|one| Value::deserialize(one).unwrap());
+    all.filter(|object| !object.is_null()).collect()
+}
 
 /// Waits until `check` holds.
 pub async fn eventually<F: Future<Output = bool>>(what: &str, mut check: impl FnMut() -> F) {

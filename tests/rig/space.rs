@@ -1,10 +1,9 @@
 //! Objects in one namespace, as JSON.
 
 use kube::Client;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::eventually;
+use super::{documents, eventually};
 
 /// One namespace, and helpers that panic on failure. `kind` is spelled as in a manifest.
 #[derive(Clone)]
@@ -61,9 +60,7 @@ impl Space {
 
     /// Applies each document.
     pub async fn apply_yaml(&self, text: &str) {
-        let objects: Vec<_> =
-            serde_yaml::Deserializer::from_str(text).map(|one| Value::deserialize(one).unwrap()).collect();
-        for object in objects.iter().filter(|object| !object.is_null()) {
+        for object in &documents(text) {
             self.apply(object).await;
         }
     }
